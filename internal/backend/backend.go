@@ -20,7 +20,7 @@ type Backend interface {
 	Writer
 }
 
-// Reader is all that planning is given.
+// Reader is all that planning is given. None of its methods writes.
 type Reader interface {
 	// List returns every marked resource in the documents' clusters, and any
 	// other that holds a name which they want. It reads afresh and in batches.
@@ -38,6 +38,12 @@ type Reader interface {
 	// Shapes returns the nodes that a pool would launch: one for each machine
 	// type and zone.
 	Shapes(ctx context.Context, want State) ([]corev1.Node, error)
+	// Import returns the resources that a search finds, marked or not. A name
+	// that finds nothing is an error.
+	Import(ctx context.Context, search Search) ([]Found, error)
+	// Export describes what Put would leave in the cloud. Live is nil for a
+	// resource that is still to be made. It may be unmarked.
+	Export(ctx context.Context, want State, live *State) (Export, error)
 }
 
 // ErrCreateFailed marks a create that the cloud accepted and could not finish,
@@ -53,6 +59,10 @@ type Writer interface {
 	// Delete removes a resource that has no members, and waits until it is
 	// gone. Already gone is success.
 	Delete(ctx context.Context, live State) error
+	// Release removes the marks and records, and nothing that the nodes or their
+	// workloads use. The mark by which List finds the resource goes last. It
+	// returns notes on what has to stay.
+	Release(ctx context.Context, live State) (notes []string, err error)
 	// Pool gives access to a pool's machines. Given a resolved state, it judges
 	// them against that; given a live one, none is outdated. It is never asked
 	// about another kind of resource.

@@ -21,6 +21,9 @@ type Rule struct {
 	Unless string
 }
 
+// Shrinking is every backend's rule for the fields that can make a pool smaller.
+var Shrinking = Rule{Effect: Live, Unless: "a smaller pool drains the nodes that go"}
+
 // Effects is a backend's table of rules. A rule covers the paths below its own.
 type Effects map[string]Rule
 

@@ -2,20 +2,12 @@ package backend
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 )
-
-// Exporter is a Reader that can hand a resource to another tool.
-type Exporter interface {
-	// Export describes what Put would leave in the cloud, and writes nothing.
-	// Live is nil for a resource that is still to be made. It may be unmarked.
-	Export(ctx context.Context, want State, live *State) (Export, error)
-}
 
 // Export is one document's resource, in the cloud's own words.
 type Export struct {

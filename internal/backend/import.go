@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"context"
 	"path"
 	"regexp"
 	"strings"
@@ -9,21 +8,6 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 )
-
-// Importer is a Reader that can describe resources which no document names.
-type Importer interface {
-	// Import returns the resources that a search finds, marked or not. A name
-	// that finds nothing is an error.
-	Import(ctx context.Context, search Search) ([]Found, error)
-}
-
-// Releaser is a Writer that can let go of a resource.
-type Releaser interface {
-	// Release removes the marks and records, and nothing that the nodes or their
-	// workloads use. The mark by which List finds the resource goes last. It
-	// returns notes on what has to stay.
-	Release(ctx context.Context, live State) (notes []string, err error)
-}
 
 // Search says what to import from one place.
 type Search struct {

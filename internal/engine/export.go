@@ -48,17 +48,13 @@ func (e *Engine) Export(ctx context.Context, request Request) ([]backend.Export,
 func (p *planner) export(ctx context.Context, s *step, live inventory, planned map[v1.Identity]*step) (backend.Export, error) {
 	id := s.doc.Identity()
 	reader := p.readers[id.Place]
-	exporter, ok := reader.(backend.Exporter)
-	if !ok {
-		return backend.Export{}, fmt.Errorf("the backend %s cannot export", id.Backend)
-	}
 	if err := s.bind(planned, live); err != nil {
 		return backend.Export{}, err
 	}
 	if err := s.resolveInPlace(ctx, reader, live.pools[id]); err != nil {
 		return backend.Export{}, err
 	}
-	export, err := exporter.Export(ctx, *s.want, s.live)
+	export, err := reader.Export(ctx, *s.want, s.live)
 	export.Object, export.CloudName = s.want.Object, s.want.CloudName
 	export.Warnings = append(s.cautions(live), export.Warnings...)
 	return export, err

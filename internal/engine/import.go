@@ -16,11 +16,7 @@ func (e *Engine) Import(ctx context.Context, place v1.Place, search backend.Sear
 	if err != nil {
 		return nil, err
 	}
-	importer, ok := opened.(backend.Importer)
-	if !ok {
-		return nil, fmt.Errorf("the backend %s cannot import", place.Backend)
-	}
-	found, err := importer.Import(ctx, search)
+	found, err := opened.Import(ctx, search)
 	if err != nil {
 		return nil, plainly(err)
 	}

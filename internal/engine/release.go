@@ -86,12 +86,8 @@ func checkReleasable(doc v1.Object, own []backend.State) error {
 func (s *session) unmark(ctx context.Context, step *step) (Released, error) {
 	live := step.retire[0]
 	result := Released{Resource: step.name(), CloudName: live.CloudName}
-	releaser, ok := s.writerOf(live).(backend.Releaser)
-	if !ok {
-		return result, fmt.Errorf("the backend %s cannot release", step.doc.Identity().Backend)
-	}
 	err := s.bounded(ctx, func(ctx context.Context) (err error) {
-		result.Notes, err = releaser.Release(ctx, live)
+		result.Notes, err = s.writerOf(live).Release(ctx, live)
 		return err
 	})
 	return result, err

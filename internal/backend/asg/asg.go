@@ -40,8 +40,6 @@ type Backend struct {
 var (
 	_ backend.Backend     = (*Backend)(nil)
 	_ backend.ImageFinder = (*Backend)(nil)
-	_ backend.Importer    = (*Backend)(nil)
-	_ backend.Releaser    = (*Backend)(nil)
 )
 
 // New returns the backend for the clients' region.

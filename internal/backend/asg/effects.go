@@ -15,9 +15,8 @@ import (
 const onExternalTemplate = "replace with `launchTemplate.version`"
 
 var (
-	placing   = backend.Rule{Effect: backend.Roll, Unless: "live if no subnet is removed, and otherwise " + onExternalTemplate}
-	shrinking = backend.Rule{Effect: backend.Live, Unless: "a smaller pool drains the nodes that go"}
-	sharing   = backend.Rule{Effect: backend.Live, Unless: "AWS itself replaces nodes to meet a new share"}
+	placing = backend.Rule{Effect: backend.Roll, Unless: "live if no subnet is removed, and otherwise " + onExternalTemplate}
+	sharing = backend.Rule{Effect: backend.Live, Unless: "AWS itself replaces nodes to meet a new share"}
 )
 
 // Effects says what changing each field does.
@@ -26,8 +25,8 @@ var Effects = backend.Effects{
 	"cloudName":         {Effect: backend.Replace},
 	"kubernetesVersion": {Effect: backend.Roll, Unless: "live if image and bootstrap stay the same"},
 	"size":              {Effect: backend.Live},
-	"size.max":          shrinking,
-	"size.desired":      shrinking,
+	"size.max":          backend.Shrinking,
+	"size.desired":      backend.Shrinking,
 	"machineTypes":      {Effect: backend.Roll, Unless: "live if no type is removed"},
 	"capacityType":      {Effect: backend.Roll, Unless: onExternalTemplate},
 	"spot":              {Effect: backend.Live},

@@ -14,7 +14,7 @@ import (
 
 const nodegroupTag = "eks:nodegroup-name"
 
-// Import implements backend.Importer.
+// Import implements backend.Reader.
 func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
 	groups, err := b.search(ctx, search)
 	if err != nil {

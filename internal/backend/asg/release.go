@@ -7,7 +7,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/launch"
 )
 
-// Release implements backend.Releaser. The stamps stay, since a template version cannot be edited.
+// Release implements backend.Writer. The stamps stay, since a template version cannot be edited.
 func (b *Backend) Release(ctx context.Context, live backend.State) ([]string, error) {
 	mark := launch.MarkOf(live.Pool())
 	templates, err := b.templates.InClusters(ctx, []string{mark.Cluster})

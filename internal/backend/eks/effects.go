@@ -11,10 +11,9 @@ import (
 )
 
 var (
-	inPlace   = backend.Rule{Effect: backend.Live}
-	anew      = backend.Rule{Effect: backend.Replace}
-	shrinking = backend.Rule{Effect: backend.Live, Unless: "a smaller pool drains the nodes that go"}
-	inLaunch  = backend.Rule{Effect: backend.Roll, Unless: "replace on a group with no launch template"}
+	inPlace  = backend.Rule{Effect: backend.Live}
+	anew     = backend.Rule{Effect: backend.Replace}
+	inLaunch = backend.Rule{Effect: backend.Roll, Unless: "replace on a group with no launch template"}
 )
 
 // Effects says what changing each field does.
@@ -23,8 +22,8 @@ var Effects = backend.Effects{
 	"cloudName":              anew,
 	"kubernetesVersion":      {Effect: backend.Roll, Unless: "live if a custom image and its bootstrap stay the same"},
 	"size":                   inPlace,
-	"size.max":               shrinking,
-	"size.desired":           shrinking,
+	"size.max":               backend.Shrinking,
+	"size.desired":           backend.Shrinking,
 	"machineTypes":           {Effect: backend.Replace, Unless: "roll if a template used as it is names the type"},
 	"capacityType":           anew,
 	"disk":                   inLaunch,

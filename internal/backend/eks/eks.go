@@ -33,8 +33,6 @@ var (
 	_ backend.Backend     = (*Backend)(nil)
 	_ backend.Roller      = (*Backend)(nil)
 	_ backend.ImageFinder = (*Backend)(nil)
-	_ backend.Importer    = (*Backend)(nil)
-	_ backend.Releaser    = (*Backend)(nil)
 )
 
 // New returns the backend for the clients' region.

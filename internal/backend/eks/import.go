@@ -20,7 +20,7 @@ import (
 	"github.com/poolwright/poolwright/internal/plan"
 )
 
-// Import implements backend.Importer.
+// Import implements backend.Reader.
 func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
 	groups, err := b.search(ctx, search)
 	if err != nil {

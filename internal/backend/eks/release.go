@@ -9,7 +9,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/launch"
 )
 
-// Release implements backend.Releaser.
+// Release implements backend.Writer.
 func (b *Backend) Release(ctx context.Context, live backend.State) (notes []string, err error) {
 	mark := launch.MarkOf(live.Pool())
 	templates, err := b.templates.InClusters(ctx, []string{mark.Cluster})

@@ -11,10 +11,9 @@ import (
 )
 
 var (
-	inPlace   = backend.Rule{Effect: backend.Live}
-	newNodes  = backend.Rule{Effect: backend.Roll}
-	newPool   = backend.Rule{Effect: backend.Replace}
-	shrinking = backend.Rule{Effect: backend.Live, Unless: "a smaller pool drains the nodes that go"}
+	inPlace  = backend.Rule{Effect: backend.Live}
+	newNodes = backend.Rule{Effect: backend.Roll}
+	newPool  = backend.Rule{Effect: backend.Replace}
 )
 
 // Effects says what changing each field does.
@@ -23,8 +22,8 @@ var Effects = backend.Effects{
 	"cloudName":         newPool,
 	"kubernetesVersion": newNodes,
 	"size":              inPlace,
-	"size.max":          shrinking,
-	"size.desired":      shrinking,
+	"size.max":          backend.Shrinking,
+	"size.desired":      backend.Shrinking,
 	"machineTypes":      newNodes,
 	"capacityType":      newPool,
 	"zones":             {Effect: backend.Roll, Unless: "live if none that has nodes is removed, and replace if the nodes of a new zone would be too many"},

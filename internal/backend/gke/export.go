@@ -10,7 +10,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 )
 
-// Export implements backend.Exporter. Its settings are a NodePool, with the
+// Export implements backend.Reader. Its settings are a NodePool, with the
 // nodeCount of a setSize request if the size is fixed.
 func (b *Backend) Export(_ context.Context, want backend.State, live *backend.State) (export backend.Export, err error) {
 	w, spec := want.Native.(*wanted), &want.Pool().Spec

@@ -40,11 +40,8 @@ type Backend struct {
 }
 
 var (
-	_ backend.Backend  = (*Backend)(nil)
-	_ backend.Roller   = (*Backend)(nil)
-	_ backend.Exporter = (*Backend)(nil)
-	_ backend.Importer = (*Backend)(nil)
-	_ backend.Releaser = (*Backend)(nil)
+	_ backend.Backend = (*Backend)(nil)
+	_ backend.Roller  = (*Backend)(nil)
 )
 
 // New returns the backend for a place.

@@ -12,7 +12,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/soletenant"
 )
 
-// Import implements backend.Importer.
+// Import implements backend.Reader.
 func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
 	c, all, err := b.readPools(ctx, search.Cluster)
 	if err != nil {
@@ -139,7 +139,7 @@ func (p *nodePool) importNotes() (notes []string) {
 	return notes
 }
 
-// Release implements backend.Releaser.
+// Release implements backend.Writer.
 func (b *Backend) Release(ctx context.Context, live backend.State) ([]string, error) {
 	if _, err := b.rejoin(ctx, addressOf(live)); err != nil {
 		return nil, err

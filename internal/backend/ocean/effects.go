@@ -6,10 +6,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 )
 
-var (
-	placing   = backend.Rule{Effect: backend.Roll, Unless: "live if subnets are only added"}
-	shrinking = backend.Rule{Effect: backend.Live, Unless: "a smaller pool drains the nodes that go"}
-)
+var placing = backend.Rule{Effect: backend.Roll, Unless: "live if subnets are only added"}
 
 // Effects says what changing each field does. Validation refuses the others.
 var Effects = backend.Effects{
@@ -17,8 +14,8 @@ var Effects = backend.Effects{
 	"cloudName":         {Effect: backend.Replace},
 	"kubernetesVersion": {Effect: backend.Roll, Unless: "live if image and bootstrap stay the same"},
 	"size":              {Effect: backend.Live},
-	"size.max":          shrinking,
-	"size.desired":      shrinking,
+	"size.max":          backend.Shrinking,
+	"size.desired":      backend.Shrinking,
 	"machineTypes":      {Effect: backend.Roll, Unless: "live if no node has a type that is removed"},
 	"capacityType":      {Effect: backend.Roll},
 	"spot":              {Effect: backend.Live},

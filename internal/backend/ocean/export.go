@@ -11,7 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/ocean/spotapi"
 )
 
-// Export implements backend.Exporter.
+// Export implements backend.Reader.
 func (b *Backend) Export(_ context.Context, want backend.State, _ *backend.State) (backend.Export, error) {
 	w := wantedOf(want)
 	export, next := backend.Export{UserData: w.UserData}, w.created()

@@ -17,7 +17,7 @@ import (
 	"github.com/poolwright/poolwright/internal/plan"
 )
 
-// Import implements backend.Importer. A launch spec is named by its name or its ID.
+// Import implements backend.Reader. A launch spec is named by its name or its ID.
 func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
 	cluster, err := b.clusterOf(ctx, v1.NewWorkerPool("", v1.PoolSpec{Cluster: search.Cluster, Ocean: &v1.Ocean{OceanID: search.OceanID}}))
 	if fault, ok := errors.AsType[v1.Fault](err); ok {

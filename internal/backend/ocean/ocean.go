@@ -36,8 +36,6 @@ var _ interface {
 	backend.Backend
 	backend.Roller
 	backend.ImageFinder
-	backend.Importer
-	backend.Releaser
 } = (*Backend)(nil)
 
 // New returns a backend that has read nothing.

@@ -24,15 +24,15 @@ type Backend struct{ kind }
 
 // kind is the part of a backend in which templates and groups differ.
 type kind interface {
-	backend.Importer
-	backend.Exporter
-	backend.Releaser
 	List(ctx context.Context, docs []v1.Object) ([]backend.State, error)
 	Resolve(ctx context.Context, doc v1.Object, live *backend.State) (backend.State, error)
 	Effect(path string, want, live backend.State) (backend.Verdict, error)
 	Successor(want backend.State, old []backend.State) backend.State
+	Import(ctx context.Context, search backend.Search) ([]backend.Found, error)
+	Export(ctx context.Context, want backend.State, live *backend.State) (backend.Export, error)
 	Put(ctx context.Context, want backend.State, live *backend.State) error
 	Delete(ctx context.Context, live backend.State) error
+	Release(ctx context.Context, live backend.State) (notes []string, err error)
 }
 
 // New returns the backend for a place.
