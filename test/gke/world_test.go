@@ -7,8 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/backend/gcpapi"
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/kube"
@@ -186,21 +184,10 @@ func (w *world) news() string {
 	return strings.Join(w.told, "\n")
 }
 
-// wantNoHarm checks what every change promises, and that every pod runs again.
 func (w *world) wantNoHarm() {
 	w.t.Helper()
-	must(w.t, w.cluster.Settle(w.t.Context()))
-	if report := w.cluster.Report(); len(report.Lost)+len(report.Forced)+len(report.Expelled) > 0 {
-		w.t.Errorf("lost the pods %v, forced out %v and expelled %v", report.Lost, report.Forced, report.Expelled)
-	}
-	for _, fault := range harness.Untidy(w.cluster, w.workloads) {
-		w.t.Error(fault)
-	}
-	for _, pod := range w.cluster.Pods() {
-		if pod.Status.Phase != corev1.PodRunning {
-			w.t.Errorf("%s is %s", pod.Name, pod.Status.Phase)
-		}
-	}
+	harness.WantNoHarm(w.t, w.cluster, w.workloads)
+	harness.WantPodsRunning(w.t, w.cluster)
 }
 
 func must(t *testing.T, err error) {

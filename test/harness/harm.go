@@ -5,11 +5,37 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 )
+
+// WantNoHarm lets the cluster settle and checks what every change promises:
+// that pods left only by eviction, and that nothing is Untidy.
+func WantNoHarm(t testing.TB, cluster *kubesim.Cluster, workloads []kubesim.Workload) {
+	t.Helper()
+	if err := cluster.Settle(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if report := cluster.Report(); len(report.Lost)+len(report.Forced)+len(report.Expelled) > 0 {
+		t.Errorf("lost the pods %v, forced out %v and expelled %v", report.Lost, report.Forced, report.Expelled)
+	}
+	for _, fault := range Untidy(cluster, workloads) {
+		t.Error(fault)
+	}
+}
+
+// WantPodsRunning checks that every pod has found a node again.
+func WantPodsRunning(t testing.TB, cluster *kubesim.Cluster) {
+	t.Helper()
+	for _, pod := range cluster.Pods() {
+		if pod.Status.Phase != corev1.PodRunning {
+			t.Errorf("%s is %s", pod.Name, pod.Status.Phase)
+		}
+	}
+}
 
 // Untidy names each workload that fell below its budget or lost every Ready
 // pod, and each node that a rollout has left a mark on.

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolwright/poolwright/internal/engine"
@@ -199,21 +198,10 @@ func (w *world) wantSurvivors(before []string, want int) {
 	}
 }
 
-// wantNoHarm checks what every change promises, and that every pod runs again.
 func (w *world) wantNoHarm() {
 	w.t.Helper()
-	must(w.t, w.cluster.Settle(w.t.Context()))
-	if report := w.cluster.Report(); len(report.Lost)+len(report.Forced)+len(report.Expelled) > 0 {
-		w.t.Errorf("lost the pods %v, forced out %v and expelled %v", report.Lost, report.Forced, report.Expelled)
-	}
-	for _, fault := range harness.Untidy(w.cluster, w.workloads) {
-		w.t.Error(fault)
-	}
-	for _, pod := range w.cluster.Pods() {
-		if pod.Status.Phase != corev1.PodRunning {
-			w.t.Errorf("%s is %s", pod.Name, pod.Status.Phase)
-		}
-	}
+	harness.WantNoHarm(w.t, w.cluster, w.workloads)
+	harness.WantPodsRunning(w.t, w.cluster)
 }
 
 func must(t *testing.T, err error) {

@@ -14,12 +14,11 @@ package gcpsim
 import (
 	"cmp"
 	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Options set the world's pace. With the zero value, an operation is returned
@@ -40,12 +39,10 @@ type Cloud struct {
 	world *world
 }
 
-// world holds the resources. Every call is one of its methods, and runs under mu.
+// world holds the resources. Every call is one of its methods, and runs under its lock.
 type world struct {
-	mu      sync.Mutex
+	*sim.World
 	options Options
-	now     time.Time
-	serial  int
 
 	clusters   map[string]*cluster          // by location
 	templates  map[string]*gce.NodeTemplate // by path
@@ -60,19 +57,13 @@ type world struct {
 	pageSize       int
 	exchanges      []Exchange
 
-	nodes    sandbox.Nodes
-	watchers []*func()
-	changed  bool // the watchers have yet to hear of a change
-	settling bool
+	nodes sandbox.Nodes
 }
 
 // New returns a project with a zonal and a regional cluster, and no pools.
 func New(options Options) *Cloud {
-	if options.Now == nil {
-		options.Now = time.Now
-	}
 	options.Patience = cmp.Or(options.Patience, time.Hour)
-	return &Cloud{world: &world{
+	w := &world{
 		options: options,
 		clusters: map[string]*cluster{
 			Zone:   newCluster(Zone, Zone),
@@ -83,93 +74,26 @@ func New(options Options) *Cloud {
 		requests:       map[string]*operation{},
 		failures:       map[string][]Failure{},
 		brokenAccounts: map[string]bool{},
-	}}
-}
-
-// in runs do on an up-to-date world, and lets the world react.
-func (c *Cloud) in(do func(*world)) {
-	now := c.world.options.Now()
-	c.locked(func(w *world) {
-		if now.After(w.now) {
-			w.now = now
-		}
-		w.settle()
-		do(w)
-		w.settle()
-	})
-}
-
-// locked runs do on the world as it is, and calls neither cluster nor watchers.
-func (c *Cloud) locked(do func(*world)) {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
-	do(c.world)
-}
-
-// settle does all that is due. It lets go of the lock to call the cluster, so
-// one goroutine settles at a time and the others leave their work to it.
-func (w *world) settle() {
-	if w.settling {
-		return
 	}
-	w.settling = true
-	defer func() { w.settling = false }()
-	for {
-		for _, p := range w.pools() {
-			_ = w.reconcile(p) // A group that finds no room keeps trying.
-		}
-		for i := 0; i < len(w.operations); i++ {
-			w.advance(w.operations[i])
-		}
-		if !w.changed {
-			return
-		}
-		w.outside(func() {})
-	}
+	w.World = sim.NewWorld(options.Now, w.catchUp)
+	return &Cloud{world: w}
 }
 
-// outside lets go of the lock, tells the watchers of any change, and runs do.
-func (w *world) outside(do func()) {
-	var watchers []*func()
-	if w.changed {
-		watchers, w.changed = slices.Clone(w.watchers), false
-	}
-	w.mu.Unlock()
-	defer w.mu.Lock()
-	for _, notify := range watchers {
-		(*notify)()
-	}
-	do()
-}
+func (c *Cloud) in(do func(*world)) { c.world.In(func() { do(c.world) }) }
 
-func (w *world) next() int {
-	w.serial++
-	return w.serial
+func (c *Cloud) locked(do func(*world)) { c.world.Locked(func() { do(c.world) }) }
+
+func (w *world) catchUp() {
+	for _, p := range w.pools() {
+		_ = w.reconcile(p) // A group that finds no room keeps trying.
+	}
+	for i := 0; i < len(w.operations); i++ {
+		w.advance(w.operations[i])
+	}
 }
 
 // newID returns a Compute ID. Like the real ones, it does not fit a float64.
-func (w *world) newID() int64 { return 7_000_000_000_000_000_000 + int64(w.next()) }
-
-// byKey returns a map's values in the order of their keys.
-func byKey[V any](m map[string]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
-}
-
-func mapSlice[A, B any](in []A, convert func(A) B) []B {
-	out := make([]B, len(in))
-	for i, item := range in {
-		out[i] = convert(item)
-	}
-	return out
-}
-
-func keep[T any](in []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(in), func(item T) bool { return !wanted(item) })
-}
+func (w *world) newID() int64 { return 7_000_000_000_000_000_000 + int64(w.Next()) }
 
 // merged returns a new map, in which later entries win.
 func merged(all ...map[string]string) map[string]string {
@@ -178,15 +102,6 @@ func merged(all ...map[string]string) map[string]string {
 		maps.Copy(out, m)
 	}
 	return out
-}
-
-// value returns what p points to, or the zero value.
-func value[T any](p *T) T {
-	if p == nil {
-		var zero T
-		return zero
-	}
-	return *p
 }
 
 // override sets a field unless to is the zero value, which means "no change".

@@ -10,6 +10,7 @@ import (
 	"github.com/poolwright/poolwright/internal/sandbox"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Pool is a snapshot of a node pool. A location, here and in the methods below,
@@ -53,17 +54,12 @@ func (c *Cloud) Join(nodes sandbox.Nodes) { c.locked(func(w *world) { w.nodes = 
 // Machines returns the machines of both clusters. It never calls back, so it
 // does not catch up with the clock: Advance does.
 func (c *Cloud) Machines() (machines []sandbox.Machine) {
-	c.locked(func(w *world) { machines = mapSlice(w.instances(), (*instance).machine) })
+	c.locked(func(w *world) { machines = sim.Map(w.instances(), (*instance).machine) })
 	return machines
 }
 
 // Watch calls notify, with no lock held, whenever the machines change.
-func (c *Cloud) Watch(notify func()) (cancel func()) {
-	c.locked(func(w *world) { w.watchers = append(w.watchers, &notify) })
-	return func() {
-		c.locked(func(w *world) { w.watchers = keep(w.watchers, func(other *func()) bool { return other != &notify }) })
-	}
-}
+func (c *Cloud) Watch(notify func()) (cancel func()) { return c.world.Watch(notify) }
 
 // Advance catches up with the clock, and lets each drain try again.
 func (c *Cloud) Advance() { c.in(func(*world) {}) }
@@ -87,7 +83,7 @@ func (c *Cloud) Instances() (instances []Instance) {
 	c.in(func(w *world) {
 		for _, i := range w.instances() {
 			p := i.manager.pool
-			instances = append(instances, Instance{i.machine(), p.cluster.location, p.Name, value(i.host).name, i.created})
+			instances = append(instances, Instance{i.machine(), p.cluster.location, p.Name, sim.Value(i.host).name, i.created})
 		}
 	})
 	return instances
@@ -95,15 +91,15 @@ func (c *Cloud) Instances() (instances []Instance) {
 
 // Templates returns the node templates by name.
 func (c *Cloud) Templates() (templates []gce.NodeTemplate) {
-	c.in(func(w *world) { templates = recode[[]gce.NodeTemplate](byKey(w.templates)) })
+	c.in(func(w *world) { templates = recode[[]gce.NodeTemplate](sim.ByKey(w.templates)) })
 	return templates
 }
 
 // Groups returns the node groups, by zone and name.
 func (c *Cloud) Groups() (groups []Group) {
 	c.in(func(w *world) {
-		for _, g := range byKey(w.nodeGroups) {
-			groups = append(groups, Group{recode[gce.NodeGroup](g.view()), mapSlice(g.hosts, func(h *host) string { return h.name })})
+		for _, g := range sim.ByKey(w.nodeGroups) {
+			groups = append(groups, Group{recode[gce.NodeGroup](g.view()), sim.Map(g.hosts, func(h *host) string { return h.name })})
 		}
 	})
 	return groups
@@ -171,7 +167,7 @@ func (c *Cloud) EditPool(location, name string, edit func(pool map[string]any)) 
 		next.Name, next.Config = p.Name, cmp.Or(next.Config, p.Config)
 		next.Config.BootDisk = cmp.Or(next.Config.BootDisk, p.Config.BootDisk)
 		p.cluster.defaultPool(&next)
-		p.NodePool, w.changed = next, true
+		p.NodePool, w.Changed = next, true
 		w.setZones(p, p.InitialNodeCount)
 		return nil
 	})
@@ -181,7 +177,7 @@ func (c *Cloud) EditPool(location, name string, edit func(pool map[string]any)) 
 // hardware fault would. Its group then replaces it, under a new name.
 func (c *Cloud) EndInstance(name string) (err error) {
 	c.in(func(w *world) {
-		found := keep(w.instances(), func(i *instance) bool { return i.name == name || i.providerID() == name })
+		found := sim.Keep(w.instances(), func(i *instance) bool { return i.name == name || i.providerID() == name })
 		if len(found) == 0 {
 			err = fmt.Errorf("the sandbox has no instance %s", name)
 			return

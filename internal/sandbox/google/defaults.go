@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const (
@@ -59,9 +60,9 @@ func (c *cluster) defaultConfig(n *gke.NodeConfig) {
 	n.ShieldedInstanceConfig = cmp.Or(n.ShieldedInstanceConfig, &gke.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
 	n.WindowsNodeConfig = cmp.Or(n.WindowsNodeConfig, &gke.WindowsNodeConfig{})
 	n.NodeImageConfig = cmp.Or(n.NodeImageConfig, &gke.CustomImageConfig{})
-	n.EffectiveCgroupMode = "EFFECTIVE_" + cmp.Or(value(n.LinuxNodeConfig).CgroupMode, "CGROUP_MODE_V2")
+	n.EffectiveCgroupMode = "EFFECTIVE_" + cmp.Or(sim.Value(n.LinuxNodeConfig).CgroupMode, "CGROUP_MODE_V2")
 	if len(n.OauthScopes) == 0 {
-		n.OauthScopes = mapSlice(defaultScopes, func(scope string) string { return scopePrefix + scope })
+		n.OauthScopes = sim.Map(defaultScopes, func(scope string) string { return scopePrefix + scope })
 	}
 	slices.Sort(n.OauthScopes) // Their order is not kept.
 	if gVisor(n) {
@@ -92,11 +93,11 @@ func (c *cluster) defaultConfig(n *gke.NodeConfig) {
 	n.KubeletConfig = cmp.Or(n.KubeletConfig, &gke.NodeKubeletConfig{})
 	k := n.KubeletConfig
 	k.MaxParallelImagePulls = cmp.Or(k.MaxParallelImagePulls, 2)
-	k.InsecureKubeletReadonlyPortEnabled = cmp.Or(k.InsecureKubeletReadonlyPortEnabled, value(inherited.NodeKubeletConfig).InsecureKubeletReadonlyPortEnabled, new(false))
+	k.InsecureKubeletReadonlyPortEnabled = cmp.Or(k.InsecureKubeletReadonlyPortEnabled, sim.Value(inherited.NodeKubeletConfig).InsecureKubeletReadonlyPortEnabled, new(false))
 }
 
 func gVisor(n *gke.NodeConfig) bool {
-	s := value(n.SandboxConfig)
+	s := sim.Value(n.SandboxConfig)
 	return s.Type == "GVISOR" || strings.EqualFold(s.SandboxType, "gvisor")
 }
 
@@ -110,7 +111,7 @@ func ownTaints(n *gke.NodeConfig) (taints []gke.NodeTaint) {
 	machine, _ := machineType(n.MachineType)
 	add(gVisor(n), gVisorKey, "gvisor")
 	add(len(n.Accelerators) > 0, "nvidia.com/gpu", "present")
-	add(machine.arm() && value(n.TaintConfig).ArchitectureTaintBehavior != "NONE", "kubernetes.io/arch", "arm64")
+	add(machine.arm() && sim.Value(n.TaintConfig).ArchitectureTaintBehavior != "NONE", "kubernetes.io/arch", "arm64")
 	return taints
 }
 
@@ -132,7 +133,7 @@ func addOwn(n *gke.NodeConfig) {
 // removeOwn undoes addOwn, so that a changed pool can be admitted again.
 func removeOwn(n *gke.NodeConfig) {
 	own := ownTaints(n)
-	n.Taints = keep(n.Taints, func(t gke.NodeTaint) bool { return !slices.Contains(own, t) })
+	n.Taints = sim.Keep(n.Taints, func(t gke.NodeTaint) bool { return !slices.Contains(own, t) })
 	delete(n.Labels, gVisorKey)
 	maps.DeleteFunc(n.ResourceLabels, func(key, _ string) bool { return strings.HasPrefix(key, "goog-gke-") })
 }

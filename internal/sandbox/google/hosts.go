@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // host is a sole-tenant node.
@@ -27,7 +28,7 @@ func checkHosts(size int) error {
 func (w *world) newHost(g *nodeGroup) *host {
 	t := w.templates[pathOf(g.NodeTemplate)]
 	s, _ := hostType(t)
-	return &host{name: fmt.Sprintf("%.58s-%04x", g.Name, w.next()), shape: s, template: *t}
+	return &host{name: fmt.Sprintf("%.58s-%04x", g.Name, w.Next()), shape: s, template: *t}
 }
 
 func (w *world) grow(g *nodeGroup, more int) {
@@ -37,7 +38,7 @@ func (w *world) grow(g *nodeGroup, more int) {
 }
 
 func (w *world) guests(h *host) []*instance {
-	return keep(w.instances(), func(i *instance) bool { return i.host == h })
+	return sim.Keep(w.instances(), func(i *instance) bool { return i.host == h })
 }
 
 func (w *world) checkEmpty(g *nodeGroup, hosts []*host) error {
@@ -69,7 +70,7 @@ func (w *world) deleteHosts(r request, in gce.NodeGroupsDeleteNodesRequest) (any
 		return nil, err
 	}
 	named := func(h *host) bool { return slices.Contains(in.Nodes, h.name) }
-	hosts := keep(g.hosts, named)
+	hosts := sim.Keep(g.hosts, named)
 	if len(hosts) == 0 || len(hosts) != len(in.Nodes) {
 		return nil, invalidField("resource.nodes", in.Nodes, "Each must be a node of the group.")
 	}
@@ -82,13 +83,13 @@ func (w *world) listHosts(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.list(r, "compute#nodeGroupsListNodes", mapSlice(g.hosts, func(h *host) object {
+	return w.list(r, "compute#nodeGroupsListNodes", sim.Map(g.hosts, func(h *host) object {
 		cpus, memory := w.used(h)
 		return object{
 			"name": h.name, "status": "READY", "nodeType": computeLink + inZone(g.zone, "nodeTypes", h.shape.name),
 			"serverBinding": h.template.ServerBinding, "cpuOvercommitType": h.template.CpuOvercommitType,
 			"accelerators": h.template.Accelerators, "disks": h.template.Disks,
-			"instances":         mapSlice(w.guests(h), func(i *instance) string { return computeLink + i.path() }),
+			"instances":         sim.Map(w.guests(h), func(i *instance) string { return computeLink + i.path() }),
 			"totalResources":    object{"guestCpus": h.shape.cpus, "memoryMb": h.shape.memoryMiB},
 			"consumedResources": object{"guestCpus": cpus, "memoryMb": memory},
 		}
@@ -103,7 +104,7 @@ func (w *world) used(h *host) (cpus, memoryMiB int) {
 }
 
 func soleTenant(n *gke.NodeConfig) bool {
-	return n.NodeGroup != "" || len(value(n.SoleTenantConfig).NodeAffinities) > 0
+	return n.NodeGroup != "" || len(sim.Value(n.SoleTenantConfig).NodeAffinities) > 0
 }
 
 // checkTenancy refuses a pool that no host could ever take. Lack of room shows
@@ -139,7 +140,7 @@ func (w *world) place(i *instance) (*host, error) {
 	if !soleTenant(i.config) {
 		return nil, nil
 	}
-	for _, g := range keep(byKey(w.nodeGroups), func(g *nodeGroup) bool { return g.zone == i.manager.zone }) {
+	for _, g := range sim.Keep(sim.ByKey(w.nodeGroups), func(g *nodeGroup) bool { return g.zone == i.manager.zone }) {
 		for _, h := range g.hosts {
 			if w.takes(g, h, i) {
 				return h, nil
@@ -159,7 +160,7 @@ func (w *world) takes(g *nodeGroup, h *host, i *instance) bool {
 	labels := merged(h.template.NodeAffinityLabels, map[string]string{
 		"compute.googleapis.com/node-group-name": g.Name, "compute.googleapis.com/node-name": h.name, "compute.googleapis.com/project": Project,
 	})
-	for _, a := range value(i.config.SoleTenantConfig).NodeAffinities {
+	for _, a := range sim.Value(i.config.SoleTenantConfig).NodeAffinities {
 		if text, ok := labels[a.Key]; (ok && slices.Contains(a.Values, text)) == (a.Operator == "NOT_IN") {
 			return false
 		}

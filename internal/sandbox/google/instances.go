@@ -6,11 +6,12 @@ import (
 	"strconv"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 func (w *world) managers(zone string) (all []*manager) {
 	for _, p := range w.pools() {
-		all = append(all, keep(p.managers, func(m *manager) bool { return m.zone == zone })...)
+		all = append(all, sim.Keep(p.managers, func(m *manager) bool { return m.zone == zone })...)
 	}
 	return all
 }
@@ -25,7 +26,7 @@ func (w *world) manager(r request) (*manager, error) {
 }
 
 func (m *manager) view() object {
-	running := len(keep(m.instances, func(i *instance) bool { return i.running }))
+	running := len(sim.Keep(m.instances, func(i *instance) bool { return i.running }))
 	return object{
 		"kind": "compute#instanceGroupManager", "name": m.name(), "baseInstanceName": m.base,
 		"zone": computeLink + inZone(m.zone), "selfLink": computeLink + m.path(),
@@ -46,7 +47,7 @@ func (w *world) getManager(r request) (any, error) {
 }
 
 func (w *world) listManagers(r request) (any, error) {
-	return w.list(r, "compute#instanceGroupManagerList", mapSlice(w.managers(r.Get("zone")), (*manager).view))
+	return w.list(r, "compute#instanceGroupManagerList", sim.Map(w.managers(r.Get("zone")), (*manager).view))
 }
 
 func (w *world) listManagedInstances(r request) (any, error) {
@@ -54,7 +55,7 @@ func (w *world) listManagedInstances(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	items, next, err := w.page(r, mapSlice(m.instances, func(i *instance) object {
+	items, next, err := w.page(r, sim.Map(m.instances, func(i *instance) object {
 		action := "NONE"
 		if !i.running {
 			action = "CREATING"
@@ -94,14 +95,14 @@ func (w *world) deleteInstances(r request, in gce.InstanceGroupManagersDeleteIns
 	if len(in.Instances) == 0 {
 		return nil, invalidField("resource.instances", "", "At least one instance must be given.")
 	}
-	paths := mapSlice(in.Instances, pathOf)
+	paths := sim.Map(in.Instances, pathOf)
 	for i, path := range paths {
-		if !in.SkipInstancesOnValidationError && !slices.Contains(mapSlice(m.instances, (*instance).path), path) {
+		if !in.SkipInstancesOnValidationError && !slices.Contains(sim.Map(m.instances, (*instance).path), path) {
 			return nil, invalidField("resource.instances["+strconv.Itoa(i)+"]", in.Instances[i], "The instance is not a member of "+m.name()+".")
 		}
 	}
 	remove := do(func() {
-		ended := keep(m.instances, func(i *instance) bool { return slices.Contains(paths, i.path()) })
+		ended := sim.Keep(m.instances, func(i *instance) bool { return slices.Contains(paths, i.path()) })
 		w.end(m, ended...)
 		m.target = max(0, m.target-len(ended))
 	})
@@ -143,6 +144,6 @@ func (w *world) getInstance(r request) (any, error) {
 }
 
 func (w *world) listInstances(r request) (any, error) {
-	found := keep(w.instances(), func(i *instance) bool { return i.manager.zone == r.Get("zone") })
-	return w.list(r, "compute#instanceList", mapSlice(found, (*instance).view))
+	found := sim.Keep(w.instances(), func(i *instance) bool { return i.manager.zone == r.Get("zone") })
+	return w.list(r, "compute#instanceList", sim.Map(found, (*instance).view))
 }

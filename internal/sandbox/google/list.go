@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const maxResults = 500
@@ -29,7 +31,7 @@ func (w *world) page(r request, items []object) (page []object, next string, err
 	}
 
 	key := func(item object) string { return fmt.Sprint(item["name"], " ", item["zone"]) }
-	page = keep(items, func(item object) bool { return key(item) > string(after) && matches(item) })
+	page = sim.Keep(items, func(item object) bool { return key(item) > string(after) && matches(item) })
 	slices.SortFunc(page, func(a, b object) int { return cmp.Compare(key(a), key(b)) })
 	if len(page) > size {
 		page, next = page[:size], base64.URLEncoding.EncodeToString([]byte(key(page[size-1])))
@@ -48,7 +50,7 @@ func (w *world) aggregate(r request, kind, collection string, scopes []string, i
 	page, next, err := w.page(r, items)
 	byScope := object{}
 	for _, scope := range scopes {
-		found := keep(page, func(item object) bool { return strings.Contains(fmt.Sprint(item["selfLink"]), "/"+scope+"/") })
+		found := sim.Keep(page, func(item object) bool { return strings.Contains(fmt.Sprint(item["selfLink"]), "/"+scope+"/") })
 		byScope[scope] = object{collection: found}
 		if len(found) == 0 {
 			byScope[scope] = object{"warning": object{"code": "NO_RESULTS_ON_PAGE", "message": "There are no results for scope '" + scope + "' on this page."}}

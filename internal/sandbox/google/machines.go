@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // manager is the managed instance group that holds a pool's machines in one zone.
@@ -66,7 +67,7 @@ func (p *pool) resize(perZone int) {
 
 func (w *world) newManager(p *pool, zone string, size int) *manager {
 	prefix := fmt.Sprintf("gke-%s-%.24s", Cluster, p.Name) // A long name is cut short.
-	return &manager{pool: p, zone: zone, target: size, base: fmt.Sprintf("%s-%x", prefix, fingerprint(w.next())[:4])}
+	return &manager{pool: p, zone: zone, target: size, base: fmt.Sprintf("%s-%x", prefix, fingerprint(w.Next())[:4])}
 }
 
 // setZones gives a pool one group in each of its locations. Those of other
@@ -74,8 +75,8 @@ func (w *world) newManager(p *pool, zone string, size int) *manager {
 func (w *world) setZones(p *pool, size int) {
 	for _, m := range slices.Clone(p.managers) {
 		if !slices.Contains(p.Locations, m.zone) {
-			p.managers = keep(p.managers, func(other *manager) bool { return other != m })
-			p.InstanceGroupUrls = keep(p.InstanceGroupUrls, func(link string) bool { return link != computeLink+m.path() })
+			p.managers = sim.Keep(p.managers, func(other *manager) bool { return other != m })
+			p.InstanceGroupUrls = sim.Keep(p.InstanceGroupUrls, func(link string) bool { return link != computeLink+m.path() })
 		}
 	}
 	for _, zone := range p.Locations {
@@ -95,8 +96,8 @@ func (w *world) reconcile(p *pool) (err error) {
 			err = cmp.Or(err, w.launch(m))
 		}
 		for _, i := range m.instances {
-			if !i.running && w.now.Sub(i.created) >= w.options.BootDelay {
-				i.running, w.changed = true, true
+			if !i.running && w.Now.Sub(i.created) >= w.options.BootDelay {
+				i.running, w.Changed = true, true
 			}
 		}
 	}
@@ -106,7 +107,7 @@ func (w *world) reconcile(p *pool) (err error) {
 func (w *world) launch(m *manager) (err error) {
 	p := m.pool
 	i := &instance{
-		manager: m, created: w.now, config: p.Config, version: p.Version, generation: p.generation,
+		manager: m, created: w.Now, config: p.Config, version: p.Version, generation: p.generation,
 		broken: w.brokenAccounts[p.Config.ServiceAccount],
 	}
 	i.shape, _ = machineType(p.Config.MachineType)
@@ -114,14 +115,14 @@ func (w *world) launch(m *manager) (err error) {
 		return err
 	}
 	i.id = w.newID()
-	i.name = fmt.Sprintf("%s-%04s", m.base, strconv.FormatInt(int64(w.serial), 36))
-	m.instances, w.changed = append(m.instances, i), true
+	i.name = fmt.Sprintf("%s-%04s", m.base, strconv.FormatInt(int64(w.Serial), 36))
+	m.instances, w.Changed = append(m.instances, i), true
 	return nil
 }
 
 func (w *world) end(m *manager, ended ...*instance) {
 	if len(ended) > 0 {
-		m.instances, w.changed = keep(m.instances, func(i *instance) bool { return !slices.Contains(ended, i) }), true
+		m.instances, w.Changed = sim.Keep(m.instances, func(i *instance) bool { return !slices.Contains(ended, i) }), true
 	}
 }
 
@@ -134,7 +135,7 @@ func (i *instance) machine() sandbox.Machine {
 		Type: i.shape.name, Architecture: "amd64", CPUs: i.shape.cpus, MemoryMiB: i.shape.memoryMiB,
 		MaxPods: int(p.MaxPodsConstraint.MaxPodsPerNode), KubeletVersion: "v" + i.version, VolumeDriver: "pd.csi.storage.gke.io",
 		Labels: merged(p.Config.Labels, i.nodeLabels()), Launching: !i.running, Broken: i.broken,
-		Taints: mapSlice(p.Config.Taints, func(t gke.NodeTaint) sandbox.Taint {
+		Taints: sim.Map(p.Config.Taints, func(t gke.NodeTaint) sandbox.Taint {
 			return sandbox.Taint{Key: t.Key, Value: t.Value, Effect: taintEffects[t.Effect]}
 		}),
 	}
@@ -150,7 +151,7 @@ func (i *instance) machine() sandbox.Machine {
 // nodeLabels are those that GKE puts on a node but does not show in its pool.
 func (i *instance) nodeLabels() map[string]string {
 	n, p := i.config, i.manager.pool
-	labels := merged(value(i.host).template.NodeAffinityLabels, map[string]string{"topology.gke.io/zone": i.manager.zone})
+	labels := merged(sim.Value(i.host).template.NodeAffinityLabels, map[string]string{"topology.gke.io/zone": i.manager.zone})
 	set := func(when bool, name, value string) {
 		if when {
 			labels["cloud.google.com/"+name] = value
@@ -164,7 +165,7 @@ func (i *instance) nodeLabels() map[string]string {
 	set(true, "gke-boot-disk", n.DiskType)
 	set(true, "gke-cpu-scaling-level", strconv.Itoa(i.shape.cpus))
 	set(true, "gke-max-pods-per-node", fmt.Sprint(p.MaxPodsConstraint.MaxPodsPerNode))
-	set(true, "gke-logging-variant", cmp.Or(value(value(n.LoggingConfig).VariantConfig).Variant, "DEFAULT"))
+	set(true, "gke-logging-variant", cmp.Or(sim.Value(sim.Value(n.LoggingConfig).VariantConfig).Variant, "DEFAULT"))
 	set(true, "gke-provisioning", strings.ToLower(i.provisioning()))
 	set(n.Spot, "gke-spot", "true")
 	set(n.Preemptible, "gke-preemptible", "true")

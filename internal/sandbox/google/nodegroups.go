@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // nodeGroup is a group of sole-tenant hosts.
@@ -88,7 +89,7 @@ func (w *world) insertGroup(r request, in gce.NodeGroup) (any, error) {
 	if w.nodeGroups[g.path()] != nil {
 		return nil, duplicateResource(g.path())
 	}
-	g.Kind, g.Id, g.CreationTimestamp, g.Status = "compute#nodeGroup", w.newID(), computeTime(w.now), "CREATING"
+	g.Kind, g.Id, g.CreationTimestamp, g.Status = "compute#nodeGroup", w.newID(), computeTime(w.Now), "CREATING"
 	g.Zone, g.SelfLink, g.NodeTemplate = computeLink+inZone(g.zone), computeLink+g.path(), computeLink+pathOf(g.NodeTemplate)
 	w.nodeGroups[g.path()] = g
 
@@ -110,13 +111,13 @@ func (w *world) getGroup(r request) (any, error) {
 }
 
 func (w *world) listGroups(r request) (any, error) {
-	found := keep(byKey(w.nodeGroups), func(g *nodeGroup) bool { return g.zone == r.Get("zone") })
-	return w.list(r, "compute#nodeGroupList", mapSlice(found, (*nodeGroup).view))
+	found := sim.Keep(sim.ByKey(w.nodeGroups), func(g *nodeGroup) bool { return g.zone == r.Get("zone") })
+	return w.list(r, "compute#nodeGroupList", sim.Map(found, (*nodeGroup).view))
 }
 
 func (w *world) aggregateGroups(r request) (any, error) {
-	scopes := mapSlice(zones, func(zone string) string { return "zones/" + zone })
-	return w.aggregate(r, "compute#nodeGroupAggregatedList", "nodeGroups", scopes, mapSlice(byKey(w.nodeGroups), (*nodeGroup).view))
+	scopes := sim.Map(zones, func(zone string) string { return "zones/" + zone })
+	return w.aggregate(r, "compute#nodeGroupAggregatedList", "nodeGroups", scopes, sim.Map(sim.ByKey(w.nodeGroups), (*nodeGroup).view))
 }
 
 // patchGroup merges the body into the group.

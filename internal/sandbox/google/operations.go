@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // step is a part of an operation's work. It is called until it is done or fails.
@@ -36,8 +37,8 @@ type operation struct {
 }
 
 func (w *world) start(action string, op *operation) {
-	op.id, op.started = w.newID(), w.now
-	op.name = fmt.Sprintf("operation-%d-%08x", w.now.UnixMilli(), w.serial)
+	op.id, op.started = w.newID(), w.Now
+	op.name = fmt.Sprintf("operation-%d-%08x", w.Now.UnixMilli(), w.Serial)
 	if queue := w.failures[action]; len(queue) > 0 {
 		op.injected, w.failures[action] = &queue[0], queue[1:]
 		op.steps = []step{func() (bool, error) {
@@ -49,7 +50,7 @@ func (w *world) start(action string, op *operation) {
 
 // advance takes an operation as far as it can go.
 func (w *world) advance(op *operation) {
-	if op.done || w.holds > 0 || w.now.Sub(op.started) < w.options.OperationDelay {
+	if op.done || w.holds > 0 || w.Now.Sub(op.started) < w.options.OperationDelay {
 		return
 	}
 	for ; len(op.steps) > 0 && op.err == nil; op.steps = op.steps[1:] {
@@ -59,7 +60,7 @@ func (w *world) advance(op *operation) {
 			return
 		}
 	}
-	op.done, op.ended = true, w.now
+	op.done, op.ended = true, w.Now
 	if op.end != nil {
 		op.end(op.err != nil)
 	}
@@ -110,7 +111,7 @@ func (op *operation) gkeView(r request) object {
 	}
 	switch {
 	case op.err == nil:
-	case value(op.injected).StatusMessageOnly:
+	case sim.Value(op.injected).StatusMessageOnly:
 		view["statusMessage"] = op.err.Message
 	default:
 		view["error"] = object{"code": cmp.Or(statuses[op.err.Code].number, statuses["INTERNAL"].number), "message": op.err.Message}
@@ -158,10 +159,10 @@ func (w *world) getOperation(r request) (any, error) {
 }
 
 func (w *world) listOperations(r request) (any, error) {
-	found := keep(w.operations, func(op *operation) bool {
+	found := sim.Keep(w.operations, func(op *operation) bool {
 		return op.cluster != nil && (r.Get("location") == "-" || op.location == r.Get("location"))
 	})
-	return object{"operations": mapSlice(found, func(op *operation) object { return op.gkeView(r) })}, nil
+	return object{"operations": sim.Map(found, func(op *operation) object { return op.gkeView(r) })}, nil
 }
 
 func (w *world) getComputeOperation(r request) (any, error) {
@@ -176,8 +177,8 @@ func (w *world) getComputeOperation(r request) (any, error) {
 // waitForOperation returns early, as the real call may. Its pause keeps a
 // client that calls it in a loop from spinning.
 func (w *world) waitForOperation(r request) (any, error) {
-	if len(keep(w.operations, func(op *operation) bool { return op.name == r.Get("name") && !op.done })) > 0 {
-		w.outside(func() { time.Sleep(20 * time.Millisecond) })
+	if len(sim.Keep(w.operations, func(op *operation) bool { return op.name == r.Get("name") && !op.done })) > 0 {
+		w.Outside(func() { time.Sleep(20 * time.Millisecond) })
 	}
 	return w.getComputeOperation(r)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type pool struct {
@@ -22,8 +23,8 @@ type pool struct {
 }
 
 func (w *world) pools() (all []*pool) {
-	for _, c := range byKey(w.clusters) {
-		all = append(all, byKey(c.pools)...)
+	for _, c := range sim.ByKey(w.clusters) {
+		all = append(all, sim.ByKey(c.pools)...)
 	}
 	return all
 }
@@ -72,7 +73,7 @@ func (p *pool) view(r request) gke.NodePool {
 }
 
 func (c *cluster) poolViews(r request) []gke.NodePool {
-	return mapSlice(byKey(c.pools), func(p *pool) gke.NodePool { return p.view(r) })
+	return sim.Map(sim.ByKey(c.pools), func(p *pool) gke.NodePool { return p.view(r) })
 }
 
 func (w *world) getPool(r request) (any, error) {
@@ -96,7 +97,7 @@ func (w *world) createPool(r request, in gke.CreateNodePoolRequest) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	p := &pool{NodePool: value(in.NodePool), cluster: c}
+	p := &pool{NodePool: sim.Value(in.NodePool), cluster: c}
 	p.Conditions, p.StatusMessage, p.InstanceGroupUrls, p.UpdateInfo = nil, "", nil, nil
 	if err := w.admit(c, &p.NodePool); err != nil {
 		return nil, err
@@ -128,7 +129,7 @@ func (w *world) createPool(r request, in gke.CreateNodePoolRequest) (any, error)
 // registered fails the creation of a pool whose machines cannot join.
 func (p *pool) registered() (bool, error) {
 	all := p.instances()
-	if joined := keep(all, func(i *instance) bool { return !i.broken }); len(joined) < len(all) {
+	if joined := sim.Keep(all, func(i *instance) bool { return !i.broken }); len(joined) < len(all) {
 		return false, failure("INTERNAL", "All cluster resources were brought up, but: only %d nodes out of %d have registered; cluster may be unhealthy.", len(joined), len(all))
 	}
 	return true, nil
@@ -139,8 +140,8 @@ func (w *world) deletePool(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps := []step{do(func() { delete(p.cluster.pools, p.Name); w.changed = true })}
-	if value(p.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
+	steps := []step{do(func() { delete(p.cluster.pools, p.Name); w.Changed = true })}
+	if sim.Value(p.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
 		steps = slices.Insert(steps, 0, w.drain(p.instances, w.options.Patience))
 	}
 	return w.startOnPool(r, p, "DELETE_NODE_POOL", "STOPPING", steps...).gkeView(r), nil

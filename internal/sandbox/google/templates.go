@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 func checkName(name string) error {
@@ -19,7 +20,7 @@ func checkName(name string) error {
 // hostType returns the node type that a template names, or the first that fits it.
 func hostType(t *gce.NodeTemplate) (shape, bool) {
 	fits := func(wanted string, has ...int) bool {
-		return wanted == "" || wanted == "any" || slices.Contains(mapSlice(has, strconv.Itoa), wanted)
+		return wanted == "" || wanted == "any" || slices.Contains(sim.Map(has, strconv.Itoa), wanted)
 	}
 	for _, s := range nodeTypes {
 		if f := t.NodeTypeFlexibility; s.name == t.NodeType || f != nil && fits(f.Cpus, s.cpus) && fits(f.Memory, s.memoryMiB, s.memoryMiB>>10) {
@@ -53,10 +54,10 @@ func (w *world) insertTemplate(r request, t gce.NodeTemplate) (any, error) {
 	if w.templates[at] != nil {
 		return nil, duplicateResource(at)
 	}
-	t.Kind, t.Id, t.CreationTimestamp, t.Status = "compute#nodeTemplate", w.newID(), computeTime(w.now), "CREATING"
+	t.Kind, t.Id, t.CreationTimestamp, t.Status = "compute#nodeTemplate", w.newID(), computeTime(w.Now), "CREATING"
 	t.Region, t.SelfLink = computeLink+inRegion(), computeLink+at
 	t.CpuOvercommitType = cmp.Or(t.CpuOvercommitType, "NONE")
-	t.ServerBinding = &gce.ServerBinding{Type: cmp.Or(value(t.ServerBinding).Type, "RESTART_NODE_ON_ANY_SERVER")}
+	t.ServerBinding = &gce.ServerBinding{Type: cmp.Or(sim.Value(t.ServerBinding).Type, "RESTART_NODE_ON_ANY_SERVER")}
 	w.templates[at] = &t
 
 	op := w.startInCompute(r, "insert", at)
@@ -80,7 +81,7 @@ func (w *world) getTemplate(r request) (any, error) {
 }
 
 func (w *world) templateViews() []object {
-	return mapSlice(byKey(w.templates), func(t *gce.NodeTemplate) object { return recode[object](t) })
+	return sim.Map(sim.ByKey(w.templates), func(t *gce.NodeTemplate) object { return recode[object](t) })
 }
 
 func (w *world) listTemplates(r request) (any, error) {
@@ -94,7 +95,7 @@ func (w *world) aggregateTemplates(r request) (any, error) {
 func (w *world) deleteTemplate(r request) (any, error) {
 	at := inRegion("nodeTemplates", r.Get("name"))
 	unused := func() error {
-		for _, g := range byKey(w.nodeGroups) {
+		for _, g := range sim.ByKey(w.nodeGroups) {
 			if pathOf(g.NodeTemplate) == at {
 				return inUse("node_template", at, g.path())
 			}

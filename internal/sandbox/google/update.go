@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 func (w *world) updatePool(r request, in gke.UpdateNodePoolRequest) (any, error) {
@@ -27,10 +28,10 @@ func (w *world) updatePool(r request, in gke.UpdateNodePoolRequest) (any, error)
 	steps := []step{do(func() {
 		if !bytes.Equal(baked(p.NodePool), baked(next)) {
 			p.beforeUpgrade = cmp.Or(p.beforeUpgrade, &revision{p.Config, p.Version, p.generation})
-			p.generation = w.next()
+			p.generation = w.Next()
 		}
 		next.Status = p.Status
-		p.NodePool, w.changed = next, true
+		p.NodePool, w.Changed = next, true
 		w.setZones(p, p.InitialNodeCount)
 	})}
 	switch {
@@ -83,13 +84,13 @@ func applyUpdate(p *gke.NodePool, in gke.UpdateNodePoolRequest) {
 	override(&p.MaintenancePolicy, in.MaintenancePolicy)
 	override(&p.QueuedProvisioning, in.QueuedProvisioning)
 	overrideList(&p.Locations, in.Locations)
-	override(&p.NetworkConfig.EnablePrivateNodes, value(in.NodeNetworkConfig).EnablePrivateNodes)
-	override(&p.NetworkConfig.NetworkPerformanceConfig, value(in.NodeNetworkConfig).NetworkPerformanceConfig)
+	override(&p.NetworkConfig.EnablePrivateNodes, sim.Value(in.NodeNetworkConfig).EnablePrivateNodes)
+	override(&p.NetworkConfig.NetworkPerformanceConfig, sim.Value(in.NodeNetworkConfig).NetworkPerformanceConfig)
 
 	n := p.Config
 	override(&n.BootDisk, in.BootDisk)
-	override(&n.DiskSizeGb, int(cmp.Or(in.DiskSizeGb, value(in.BootDisk).SizeGb)))
-	override(&n.DiskType, cmp.Or(in.DiskType, value(in.BootDisk).DiskType))
+	override(&n.DiskSizeGb, int(cmp.Or(in.DiskSizeGb, sim.Value(in.BootDisk).SizeGb)))
+	override(&n.DiskType, cmp.Or(in.DiskType, sim.Value(in.BootDisk).DiskType))
 	if in.BootDisk == nil {
 		n.BootDisk.SizeGb, n.BootDisk.DiskType = int64(n.DiskSizeGb), n.DiskType
 	}
@@ -152,7 +153,7 @@ func (w *world) rollBack(r request, in gke.RollbackNodePoolUpgradeRequest) (any,
 	}
 	restore := do(func() {
 		if old := p.beforeUpgrade; old != nil {
-			p.Config, p.Version, p.generation, w.changed = old.config, old.version, old.generation, true
+			p.Config, p.Version, p.generation, w.Changed = old.config, old.version, old.generation, true
 		}
 	})
 	return w.startOnPool(r, p, "UPGRADE_NODES", "RECONCILING", restore, w.upgrade(p, patience)).gkeView(r), nil

@@ -3,6 +3,8 @@ package gcpsim
 import (
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // maxBatch is the most nodes that GKE upgrades at once.
@@ -35,7 +37,7 @@ func (w *world) nextBatch(p *pool, patience time.Duration) []step {
 		surge = 1
 	}
 	for _, m := range p.managers {
-		batch := keep(m.instances, func(i *instance) bool { return i.generation != p.generation })
+		batch := sim.Keep(m.instances, func(i *instance) bool { return i.generation != p.generation })
 		if batch = batch[:min(len(batch), surge+unavailable, maxBatch)]; len(batch) == 0 {
 			continue
 		}
@@ -46,7 +48,7 @@ func (w *world) nextBatch(p *pool, patience time.Duration) []step {
 			func() (bool, error) {
 				done, err := surged()
 				if err != nil {
-					w.end(m, keep(m.instances, func(i *instance) bool { return !slices.Contains(before, i) })...)
+					w.end(m, sim.Keep(m.instances, func(i *instance) bool { return !slices.Contains(before, i) })...)
 					m.target = max(0, m.target-surge)
 				}
 				return done, err
@@ -67,10 +69,10 @@ func (w *world) joined(m *manager) step {
 		if err := w.reconcile(m.pool); err != nil {
 			return false, err
 		}
-		for _, i := range keep(m.instances, func(i *instance) bool { return i.generation == m.pool.generation }) {
+		for _, i := range sim.Keep(m.instances, func(i *instance) bool { return i.generation == m.pool.generation }) {
 			ready := i.running
 			if nodes := w.nodes; ready && nodes != nil {
-				w.outside(func() { ready = nodes.Ready(i.providerID()) })
+				w.Outside(func() { ready = nodes.Ready(i.providerID()) })
 			}
 			if i.broken || !ready && late {
 				return false, failure("DEADLINE_EXCEEDED", "Node %s did not become Ready.", i.name)
@@ -97,11 +99,11 @@ func (w *world) booted(p *pool) step {
 func (w *world) drain(machines func() []*instance, patience time.Duration) step {
 	overdue := w.timer(patience)
 	return func() (bool, error) {
-		nodes, ids, force, left := w.nodes, mapSlice(machines(), (*instance).providerID), overdue(), 0
+		nodes, ids, force, left := w.nodes, sim.Map(machines(), (*instance).providerID), overdue(), 0
 		if nodes == nil {
 			return true, nil
 		}
-		w.outside(func() {
+		w.Outside(func() {
 			for _, id := range ids {
 				nodes.Cordon(id, true)
 			}
@@ -118,8 +120,8 @@ func (w *world) timer(limit time.Duration) func() bool {
 	var deadline *time.Time
 	return func() bool {
 		if deadline == nil {
-			deadline = new(w.now.Add(limit))
+			deadline = new(w.Now.Add(limit))
 		}
-		return !w.now.Before(*deadline)
+		return !w.Now.Before(*deadline)
 	}
 }

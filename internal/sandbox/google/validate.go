@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gke"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 var (
@@ -64,7 +65,7 @@ func checkPool(p *gke.NodePool) error {
 		}
 	}
 	u, pods := p.UpgradeSettings, p.MaxPodsConstraint.MaxPodsPerNode
-	batch := value(value(u.BlueGreenSettings).StandardRolloutPolicy).BatchPercentage
+	batch := sim.Value(sim.Value(u.BlueGreenSettings).StandardRolloutPolicy).BatchPercentage
 	return cmp.Or(
 		require(poolName.MatchString(p.Name), `Node_pool.name must match regex "[a-z]([-a-z0-9]{0,38}[a-z0-9])?".`),
 		checkCount(p.InitialNodeCount),
@@ -109,7 +110,7 @@ func checkMachine(n *gke.NodeConfig) error {
 		require(!n.Spot || !n.Preemptible, "Only one of spot and preemptible can be set."),
 		require(n.ServiceAccount == "default" || strings.Contains(n.ServiceAccount, "@"), "Service account %q does not exist.", n.ServiceAccount),
 		require(n.ImageType == imageTypes[0] || !gVisor(n), "GKE Sandbox requires the image type %s.", imageTypes[0]),
-		require(n.ImageType == imageTypes[0] || !value(n.GcfsConfig).Enabled, "Image streaming requires the image type %s.", imageTypes[0]),
+		require(n.ImageType == imageTypes[0] || !sim.Value(n.GcfsConfig).Enabled, "Image streaming requires the image type %s.", imageTypes[0]),
 	)
 }
 
@@ -159,7 +160,7 @@ func checkTags(n *gke.NodeConfig) error {
 	}
 	return cmp.Or(
 		checkPairs("resource label", n.ResourceLabels, resourceLabel, 64),
-		checkPairs("resource manager tag", value(n.ResourceManagerTags).Tags, managerTag, 5),
+		checkPairs("resource manager tag", sim.Value(n.ResourceManagerTags).Tags, managerTag, 5),
 	)
 }
 
@@ -187,7 +188,7 @@ func checkMetadata(metadata map[string]string) error {
 }
 
 func checkSystem(n *gke.NodeConfig) error {
-	for key := range value(n.LinuxNodeConfig).Sysctls {
+	for key := range sim.Value(n.LinuxNodeConfig).Sysctls {
 		if !slices.Contains(allowedSysctls, key) {
 			return invalid("Unsupported kernel parameter %s.", key)
 		}

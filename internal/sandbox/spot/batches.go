@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // swap is the replacement of one instance in a roll.
@@ -16,7 +18,7 @@ type swap struct {
 }
 
 func tally(swaps []*swap, status string) int {
-	return len(keep(swaps, func(s *swap) bool { return s.status == status }))
+	return len(sim.Keep(swaps, func(s *swap) bool { return s.status == status }))
 }
 
 // advance takes a roll as far as it can go. One that was stopped still
@@ -27,7 +29,7 @@ func (w *world) advance(r *roll) {
 		if r.begun > 0 {
 			batch = r.batches[r.begun-1]
 		}
-		for _, s := range keep(batch, func(s *swap) bool { return s.status == ToBeReplaced }) {
+		for _, s := range sim.Keep(batch, func(s *swap) bool { return s.status == ToBeReplaced }) {
 			s.status = w.replace(s)
 		}
 		if tally(batch, ToBeReplaced) > 0 || r.status != InProgress {
@@ -53,7 +55,7 @@ func (w *world) advance(r *roll) {
 // beginBatch launches replacements first, even above a launch spec's maximum.
 func (w *world) beginBatch(r *roll) {
 	for _, s := range r.batches[r.begun] {
-		s.deadline = w.now.Add(w.options.LaunchDelay + w.options.Patience)
+		s.deadline = w.Now.Add(w.options.LaunchDelay + w.options.Patience)
 		if !r.doomed && slices.Contains(w.instances, s.old) && slices.Contains(w.specs, s.old.spec) {
 			s.replacement, _ = w.launch(s.old.spec) // Without one, the instance could not be replaced.
 		}
@@ -70,7 +72,7 @@ func (w *world) replace(s *swap) string {
 		return CouldNotBeReplaced
 	}
 	if s.up = s.up || w.ready(s.replacement); !s.up {
-		if w.now.Before(s.deadline) {
+		if w.Now.Before(s.deadline) {
 			return ToBeReplaced
 		}
 		w.end(s.replacement)

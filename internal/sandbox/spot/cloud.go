@@ -13,12 +13,11 @@ package spotsim
 
 import (
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Options set the world's pace. With the zero value, everything that a call
@@ -38,14 +37,12 @@ type Cloud struct {
 	world *world
 }
 
-// world holds the resources. Every call is one of its methods, and runs under mu.
+// world holds the resources. Every call is one of its methods, and runs under its lock.
 type world struct {
-	mu      sync.Mutex
+	*sim.World
 	options Options
 	aws     *awssim.Cloud
-	now     time.Time
 	stamped time.Time
-	serial  int
 
 	clusters  []*cluster
 	specs     []*spec
@@ -57,83 +54,35 @@ type world struct {
 	holds        int
 	exchanges    []Exchange
 
-	nodes    sandbox.Nodes
-	watchers []*func()
-	changed  bool // the watchers have yet to hear of a change
-	settling bool
+	nodes sandbox.Nodes
 }
 
 // New returns an organization with one Ocean cluster and no launch specs. It
 // looks up images, subnets and security groups in aws, and launches nothing there.
 func New(aws *awssim.Cloud, options Options) *Cloud {
-	if options.Now == nil {
-		options.Now = time.Now
-	}
-	w := &world{options: options, aws: aws, now: options.Now()}
+	w := &world{options: options, aws: aws}
+	w.World = sim.NewWorld(options.Now, w.catchUp)
 	w.addCluster(OceanID, OceanName)
 	return &Cloud{world: w}
 }
 
-// in runs do on an up-to-date world, and lets the world react.
-func (c *Cloud) in(do func(*world)) {
-	now := c.world.options.Now()
-	c.locked(func(w *world) {
-		if now.After(w.now) {
-			w.now = now
-		}
-		w.settle()
-		do(w)
-		w.settle()
-	})
-}
+func (c *Cloud) in(do func(*world)) { c.world.In(func() { do(c.world) }) }
 
-// locked runs do on the world as it is, and calls neither cluster nor watchers.
-func (c *Cloud) locked(do func(*world)) {
-	c.world.mu.Lock()
-	defer c.world.mu.Unlock()
-	do(c.world)
-}
+func (c *Cloud) locked(do func(*world)) { c.world.Locked(func() { do(c.world) }) }
 
-// settle does all that is due. It lets go of the lock to call the cluster, so
-// one goroutine settles at a time and the others leave their work to it.
-func (w *world) settle() {
-	if w.settling {
-		return
+func (w *world) catchUp() {
+	w.keepMinimums()
+	w.boot()
+	w.retire()
+	for i := 0; i < len(w.rolls); i++ {
+		w.advance(w.rolls[i])
 	}
-	w.settling = true
-	defer func() { w.settling = false }()
-	for {
-		w.keepMinimums()
-		w.boot()
-		w.retire()
-		for i := 0; i < len(w.rolls); i++ {
-			w.advance(w.rolls[i])
-		}
-		if !w.changed {
-			return
-		}
-		w.outside(func() {})
-	}
-}
-
-// outside lets go of the lock, tells the watchers of any change, and runs do.
-func (w *world) outside(do func()) {
-	var watchers []*func()
-	if w.changed {
-		watchers, w.changed = slices.Clone(w.watchers), false
-	}
-	w.mu.Unlock()
-	defer w.mu.Lock()
-	for _, notify := range watchers {
-		(*notify)()
-	}
-	do()
 }
 
 // stamp returns the time to the millisecond, and never the same one twice.
 func (w *world) stamp() time.Time {
 	w.stamped = w.stamped.Add(time.Millisecond)
-	if now := w.now.Truncate(time.Millisecond); now.After(w.stamped) {
+	if now := w.Now.Truncate(time.Millisecond); now.After(w.stamped) {
 		w.stamped = now
 	}
 	return w.stamped
@@ -141,29 +90,4 @@ func (w *world) stamp() time.Time {
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-func (w *world) next() int {
-	w.serial++
-	return w.serial
-}
-
-func (w *world) newID(prefix string) string { return fmt.Sprintf("%s-%08x", prefix, w.next()) }
-
-func mapSlice[A, B any](in []A, convert func(A) B) []B {
-	out := make([]B, len(in))
-	for i, item := range in {
-		out[i] = convert(item)
-	}
-	return out
-}
-
-func keep[T any](in []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(in), func(item T) bool { return !wanted(item) })
-}
-
-// first returns nil when no item is wanted.
-func first[T any](in []*T, wanted func(*T) bool) *T {
-	if i := slices.IndexFunc(in, wanted); i >= 0 {
-		return in[i]
-	}
-	return nil
-}
+func (w *world) newID(prefix string) string { return fmt.Sprintf("%s-%08x", prefix, w.Next()) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // What a new Cloud holds.
@@ -74,7 +75,7 @@ func (w *world) addCluster(id, name string) {
 }
 
 func (w *world) cluster(account, id string) (*cluster, error) {
-	if c := first(w.clusters, func(c *cluster) bool { return c.id == id }); c != nil && account == Account {
+	if c := sim.First(w.clusters, func(c *cluster) bool { return c.id == id }); c != nil && account == Account {
 		return c, nil
 	}
 	return nil, fail("CLUSTER_DOESNT_EXIST", "Cluster %s does not exist.", id)
@@ -85,8 +86,8 @@ func (w *world) clusterOf(r request) (*cluster, error) {
 }
 
 func (w *world) listClusters(r request) ([]object, error) {
-	visible := keep(w.clusters, func(*cluster) bool { return r.account() == Account })
-	return mapSlice(visible, func(c *cluster) object { return c.stored }), nil
+	visible := sim.Keep(w.clusters, func(*cluster) bool { return r.account() == Account })
+	return sim.Map(visible, func(c *cluster) object { return c.stored }), nil
 }
 
 func (w *world) getCluster(r request) ([]object, error) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 var (
@@ -40,32 +41,27 @@ func (c *Cloud) Join(nodes sandbox.Nodes) { c.locked(func(w *world) { w.nodes = 
 // does not catch up with the clock: Advance does.
 func (c *Cloud) Machines() (machines []sandbox.Machine) {
 	c.locked(func(w *world) {
-		machines = mapSlice(w.instances, func(i *instance) sandbox.Machine { return i.Machine })
+		machines = sim.Map(w.instances, func(i *instance) sandbox.Machine { return i.Machine })
 	})
 	return machines
 }
 
 // Watch calls notify, with no lock held, whenever the machines change.
-func (c *Cloud) Watch(notify func()) (cancel func()) {
-	c.locked(func(w *world) { w.watchers = append(w.watchers, &notify) })
-	return func() {
-		c.locked(func(w *world) { w.watchers = keep(w.watchers, func(other *func()) bool { return other != &notify }) })
-	}
-}
+func (c *Cloud) Watch(notify func()) (cancel func()) { return c.world.Watch(notify) }
 
 // Advance catches up with the clock, and lets each drain try again.
 func (c *Cloud) Advance() { c.in(func(*world) {}) }
 
 // Specs returns the launch specs as decoded JSON, oldest first.
 func (c *Cloud) Specs() (specs []map[string]any) {
-	c.in(func(w *world) { specs = mapSlice(w.specs, func(s *spec) object { return recode[object](s.stored) }) })
+	c.in(func(w *world) { specs = sim.Map(w.specs, func(s *spec) object { return recode[object](s.stored) }) })
 	return specs
 }
 
 // Instances returns the instances that run, oldest first.
 func (c *Cloud) Instances() (instances []Instance) {
 	c.in(func(w *world) {
-		instances = mapSlice(w.instances, func(i *instance) Instance {
+		instances = sim.Map(w.instances, func(i *instance) Instance {
 			snapshot := i.Instance
 			snapshot.Tags = maps.Clone(i.Tags)
 			return snapshot
@@ -77,7 +73,7 @@ func (c *Cloud) Instances() (instances []Instance) {
 // Rolls returns every roll that has started, oldest first.
 func (c *Cloud) Rolls() (rolls []Roll) {
 	c.in(func(w *world) {
-		rolls = mapSlice(w.rolls, func(r *roll) Roll {
+		rolls = sim.Map(w.rolls, func(r *roll) Roll {
 			statuses := map[string]string{}
 			for _, s := range r.swaps() {
 				statuses[s.old.ID] = s.status
@@ -136,7 +132,7 @@ func (c *Cloud) Scale(name string, size int) error {
 // EndInstance ends an instance, given by ID or provider ID, as a Spot reclaim would.
 func (c *Cloud) EndInstance(id string) (err error) {
 	c.in(func(w *world) {
-		if i := first(w.instances, func(i *instance) bool { return i.ID == id || i.ProviderID == id }); i != nil {
+		if i := sim.First(w.instances, func(i *instance) bool { return i.ID == id || i.ProviderID == id }); i != nil {
 			w.end(i)
 		} else {
 			err = fmt.Errorf("the sandbox has no instance %s", id)
@@ -190,7 +186,7 @@ func (c *Cloud) HoldRolls() (release func()) {
 
 func (c *Cloud) onSpec(name string, do func(*world, *spec) error) (err error) {
 	c.in(func(w *world) {
-		if s := first(w.specs, func(s *spec) bool { return s.id == name || s.own.Name == name }); s != nil {
+		if s := sim.First(w.specs, func(s *spec) bool { return s.id == name || s.own.Name == name }); s != nil {
 			err = do(w, s)
 		} else {
 			err = fmt.Errorf("the sandbox has no launch spec %s", name)

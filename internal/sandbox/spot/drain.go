@@ -1,6 +1,10 @@
 package spotsim
 
-import "time"
+import (
+	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
+)
 
 // drain is the emptying of one node.
 type drain struct {
@@ -21,21 +25,21 @@ func (w *world) drain(i *instance, d *drain) (over bool) {
 	}
 	for {
 		var left int
-		w.outside(func() {
+		w.Outside(func() {
 			nodes.Cordon(i.ProviderID, true)
 			left = nodes.Evict(i.ProviderID, d.force)
 		})
 		stuck := d.left > 0 && left >= d.left
 		if d.left = left; left == 0 || stuck {
-			return left == 0 || !w.now.Before(d.deadline)
+			return left == 0 || !w.Now.Before(d.deadline)
 		}
-		d.deadline = w.now.Add(w.options.Patience)
+		d.deadline = w.Now.Add(w.options.Patience)
 	}
 }
 
 // retire ends the instances that are leaving, once they are drained.
 func (w *world) retire() {
-	for _, i := range keep(w.instances, func(i *instance) bool { return i.leaving != nil }) {
+	for _, i := range sim.Keep(w.instances, func(i *instance) bool { return i.leaving != nil }) {
 		switch d := i.leaving; {
 		case !w.drain(i, d):
 		case d.blocked():
@@ -50,13 +54,13 @@ func (w *world) retire() {
 func (w *world) ready(i *instance) bool {
 	ready := !i.Launching && !i.Broken
 	if nodes := w.nodes; ready && nodes != nil {
-		w.outside(func() { ready = nodes.Ready(i.ProviderID) })
+		w.Outside(func() { ready = nodes.Ready(i.ProviderID) })
 	}
 	return ready
 }
 
 func (w *world) uncordon(i *instance) {
 	if nodes := w.nodes; nodes != nil {
-		w.outside(func() { nodes.Cordon(i.ProviderID, false) })
+		w.Outside(func() { nodes.Cordon(i.ProviderID, false) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Instance is a snapshot of an instance, with what it was launched from.
@@ -32,15 +33,15 @@ type instance struct {
 }
 
 func (w *world) instancesIn(c *cluster) []*instance {
-	return keep(w.instances, func(i *instance) bool { return i.spec.cluster == c && !i.Detached })
+	return sim.Keep(w.instances, func(i *instance) bool { return i.spec.cluster == c && !i.Detached })
 }
 
 func (w *world) instancesOf(s *spec) []*instance {
-	return keep(w.instances, func(i *instance) bool { return i.spec == s && !i.Detached })
+	return sim.Keep(w.instances, func(i *instance) bool { return i.spec == s && !i.Detached })
 }
 
 func (w *world) instance(c *cluster, id string) (*instance, error) {
-	if i := first(w.instancesIn(c), func(i *instance) bool { return i.ID == id }); i != nil {
+	if i := sim.First(w.instancesIn(c), func(i *instance) bool { return i.ID == id }); i != nil {
 		return i, nil
 	}
 	return nil, fail("INSTANCE_DOESNT_EXIST", "Instance %s is not in cluster %s.", id, c.id)
@@ -48,7 +49,7 @@ func (w *world) instance(c *cluster, id string) (*instance, error) {
 
 // choose returns the first allowed instance type that one of the images runs on.
 func (w *world) choose(s settings) (machine sandbox.Machine, image string, err error) {
-	preferred := keep(s.PreferredSpotTypes, func(name string) bool { return slices.Contains(s.InstanceTypes, name) })
+	preferred := sim.Keep(s.PreferredSpotTypes, func(name string) bool { return slices.Contains(s.InstanceTypes, name) })
 	for _, name := range slices.Concat(preferred, s.InstanceTypes) {
 		for _, image := range s.images() {
 			if machine, found := awssim.MachineOfType(name); found && machine.Architecture == w.aws.ImageArchitecture(image) {
@@ -71,10 +72,10 @@ func (w *world) launch(s *spec) (*instance, error) {
 		return nil, fail("CANT_LAUNCH_INSTANCES", "Neither the launch spec nor its cluster has a subnet.")
 	}
 	load := func(subnet string) int {
-		return len(keep(others, func(i *instance) bool { return i.Subnet == subnet }))
+		return len(sim.Keep(others, func(i *instance) bool { return i.Subnet == subnet }))
 	}
-	spots, serial := len(keep(others, func(i *instance) bool { return i.Spot })), w.next()
-	i := &instance{spec: s, boots: w.now.Add(w.options.LaunchDelay), Instance: Instance{
+	spots, serial := len(sim.Keep(others, func(i *instance) bool { return i.Spot })), w.Next()
+	i := &instance{spec: s, boots: w.Now.Add(w.options.LaunchDelay), Instance: Instance{
 		Machine: machine, ID: fmt.Sprintf("i-05%015x", serial), SpecID: s.id, Image: image, Created: w.stamp(),
 		Subnet:         slices.MinFunc(from.SubnetIDs, func(a, b string) int { return load(a) - load(b) }),
 		Profile:        cmp.Or(from.IAMInstanceProfile.ARN, from.IAMInstanceProfile.Name),
@@ -85,7 +86,7 @@ func (w *world) launch(s *spec) (*instance, error) {
 	i.ProviderID = "aws:///" + i.Zone + "/" + i.ID
 	i.Name = fmt.Sprintf("ip-10-%d-%d-%d.ec2.internal", 200+serial>>16, serial>>8&0xff, serial&0xff)
 	i.UserData, i.Launching, i.Broken = from.UserData, w.options.LaunchDelay > 0, image == awssim.BrokenImage
-	w.instances, w.changed = append(w.instances, i), true
+	w.instances, w.Changed = append(w.instances, i), true
 	return i, nil
 }
 
@@ -105,7 +106,7 @@ func (w *world) grow(s *spec, amount int) (launched []*instance, err error) {
 }
 
 func (w *world) end(i *instance) {
-	w.instances, w.changed = keep(w.instances, func(other *instance) bool { return other != i }), true
+	w.instances, w.Changed = sim.Keep(w.instances, func(other *instance) bool { return other != i }), true
 }
 
 func (w *world) keepMinimums() {
@@ -116,8 +117,8 @@ func (w *world) keepMinimums() {
 
 func (w *world) boot() {
 	for _, i := range w.instances {
-		if i.Launching && !w.now.Before(i.boots) {
-			i.Launching, w.changed = false, true
+		if i.Launching && !w.Now.Before(i.boots) {
+			i.Launching, w.Changed = false, true
 		}
 	}
 }
@@ -128,7 +129,7 @@ func (w *world) launchNodes(r request) ([]object, error) {
 		return nil, err
 	}
 	launched, err := w.grow(s, recode[struct{ Amount int }](r.body["launchRequest"]).Amount)
-	return []object{{"newInstances": mapSlice(launched, func(i *instance) object {
+	return []object{{"newInstances": sim.Map(launched, func(i *instance) object {
 		return object{"instanceId": i.ID, "availabilityZone": i.Zone, "instanceType": i.Type, "lifeCycle": i.lifeCycle()}
 	})}}, err
 }
@@ -162,7 +163,7 @@ func (w *world) named(c *cluster, ids []string) ([]*instance, error) {
 			return nil, err
 		}
 	}
-	return keep(w.instancesIn(c), func(i *instance) bool { return slices.Contains(ids, i.ID) }), nil
+	return sim.Keep(w.instancesIn(c), func(i *instance) bool { return slices.Contains(ids, i.ID) }), nil
 }
 
 func (w *world) listNodes(r request) ([]object, error) {
@@ -170,8 +171,8 @@ func (w *world) listNodes(r request) ([]object, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := keep(w.instancesIn(c), func(i *instance) bool { return r.allows("launchSpecId", i.SpecID) && r.allows("instanceId", i.ID) })
-	return mapSlice(found, (*instance).view), nil
+	found := sim.Keep(w.instancesIn(c), func(i *instance) bool { return r.allows("launchSpecId", i.SpecID) && r.allows("instanceId", i.ID) })
+	return sim.Map(found, (*instance).view), nil
 }
 
 func (i *instance) lifeCycle() string {

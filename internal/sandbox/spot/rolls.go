@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // The statuses of a roll.
@@ -64,7 +66,7 @@ func (w *world) startRoll(r request) ([]object, error) {
 }
 
 func (w *world) roll(c *cluster, in RollRequest) (*roll, error) {
-	if first(w.rolls, func(r *roll) bool { return r.cluster == c && r.status == InProgress }) != nil {
+	if sim.First(w.rolls, func(r *roll) bool { return r.cluster == c && r.status == InProgress }) != nil {
 		return nil, fail("CLUSTER_ROLL_ALREADY_IN_PROGRESS", "Cluster %s already has a roll in progress.", c.id)
 	}
 	old, err := w.scope(c, in)
@@ -75,7 +77,7 @@ func (w *world) roll(c *cluster, in RollRequest) (*roll, error) {
 		return nil, fail("CLUSTER_HAS_NO_ACTIVE_INSTANCES", "The cluster has no active instances to roll.")
 	}
 	now, size := w.stamp(), (len(old)*cmp.Or(in.BatchSizePercentage, 20)+99)/100
-	swaps := mapSlice(old, func(i *instance) *swap {
+	swaps := sim.Map(old, func(i *instance) *swap {
 		return &swap{old: i, status: ToBeReplaced, drain: drain{force: !in.RespectPDB}}
 	})
 	r := &roll{
@@ -101,17 +103,17 @@ func (w *world) scope(c *cluster, in RollRequest) ([]*instance, error) {
 			return nil, err
 		}
 	}
-	return keep(w.instancesIn(c), func(i *instance) bool { return in.WholeCluster() || slices.Contains(in.LaunchSpecIDs, i.SpecID) }), nil
+	return sim.Keep(w.instancesIn(c), func(i *instance) bool { return in.WholeCluster() || slices.Contains(in.LaunchSpecIDs, i.SpecID) }), nil
 }
 
 func (w *world) listRolls(r request) ([]object, error) {
 	c, err := w.clusterOf(r)
-	return mapSlice(keep(w.rolls, func(r *roll) bool { return r.cluster == c }), (*roll).view), err
+	return sim.Map(sim.Keep(w.rolls, func(r *roll) bool { return r.cluster == c }), (*roll).view), err
 }
 
 func (w *world) rollOf(r request) (*roll, error) {
 	c, err := w.clusterOf(r)
-	found := first(w.rolls, func(other *roll) bool { return other.cluster == c && other.id == r.Get("rollId") })
+	found := sim.First(w.rolls, func(other *roll) bool { return other.cluster == c && other.id == r.Get("rollId") })
 	if err == nil && found == nil {
 		err = fail("CANT_GET_ROLL", "Roll %s does not exist.", r.Get("rollId"))
 	}
@@ -146,7 +148,7 @@ func (r *roll) view() object {
 		"createdAt": timestamp(r.created), "updatedAt": timestamp(r.updated),
 		"progress": object{
 			"unit": "percent", "value": 100 - 100*float64(tally(swaps, ToBeReplaced))/float64(len(swaps)),
-			"detailedStatus": object{"oldInstances": mapSlice(swaps, func(s *swap) object {
+			"detailedStatus": object{"oldInstances": sim.Map(swaps, func(s *swap) object {
 				return object{"instanceId": s.old.ID, "status": s.status}
 			})},
 		},

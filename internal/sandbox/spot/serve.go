@@ -110,7 +110,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var about object
 	c.locked(func(w *world) {
 		about = object{
-			"id": fmt.Sprintf("00000000-0000-4000-8000-%012x", w.next()), "url": r.URL.RequestURI(), "method": r.Method, "timestamp": timestamp(w.stamp()),
+			"id": fmt.Sprintf("00000000-0000-4000-8000-%012x", w.Next()), "url": r.URL.RequestURI(), "method": r.Method, "timestamp": timestamp(w.stamp()),
 		}
 		exchange := Exchange{Action: route.action, Method: r.Method, URL: r.URL.RequestURI(), Request: body, Status: status}
 		w.exchanges = append(w.exchanges[max(0, len(w.exchanges)+1-maxExchanges):], exchange)

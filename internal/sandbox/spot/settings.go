@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // settings are the parts of a launch spec that the simulation checks or acts on.
@@ -42,7 +43,7 @@ func (s settings) images() []string {
 	if s.ImageID != "" {
 		return []string{s.ImageID}
 	}
-	return mapSlice(s.Images, func(image struct{ ID string }) string { return image.ID })
+	return sim.Map(s.Images, func(image struct{ ID string }) string { return image.ID })
 }
 
 func (s settings) tags() map[string]string {

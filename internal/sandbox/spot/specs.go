@@ -2,6 +2,8 @@ package spotsim
 
 import (
 	"strconv"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // spec is a launch spec. What is stored is replaced whole and never edited, so
@@ -14,7 +16,7 @@ type spec struct {
 }
 
 func (w *world) spec(account, id string) (*spec, error) {
-	if s := first(w.specs, func(s *spec) bool { return s.id == id }); s != nil && account == Account {
+	if s := sim.First(w.specs, func(s *spec) bool { return s.id == id }); s != nil && account == Account {
 		return s, nil
 	}
 	return nil, fail("CANT_GET_OCEAN_LAUNCH_SPEC", "Cannot get launch spec %s.", id)
@@ -26,8 +28,8 @@ func (w *world) listSpecs(r request) ([]object, error) {
 	if _, err := w.clusterOf(r); r.Has("oceanId") && err != nil {
 		return nil, err
 	}
-	found := keep(w.specs, func(s *spec) bool { return r.account() == Account && r.allows("oceanId", s.cluster.id) })
-	return mapSlice(found, func(s *spec) object { return s.stored }), nil
+	found := sim.Keep(w.specs, func(s *spec) bool { return r.account() == Account && r.allows("oceanId", s.cluster.id) })
+	return sim.Map(found, func(s *spec) object { return s.stored }), nil
 }
 
 // allows reports whether a value passes a filter of the query, if there is one.
@@ -100,11 +102,11 @@ func (w *world) deleteSpec(r request) ([]object, error) {
 	if err != nil {
 		return nil, err
 	}
-	last := first(w.specs, func(other *spec) bool { return other != s && other.cluster == s.cluster }) == nil
+	last := sim.First(w.specs, func(other *spec) bool { return other != s && other.cluster == s.cluster }) == nil
 	if last && s.cluster.settings().Compute.LaunchSpecification.UseAsTemplateOnly && r.Get("forceDelete") != "true" {
 		return nil, fail("CANT_DELETE_OCEAN_LAUNCH_SPEC", "The last launch spec of a cluster with useAsTemplateOnly needs forceDelete.")
 	}
-	w.specs = keep(w.specs, func(other *spec) bool { return other != s })
+	w.specs = sim.Keep(w.specs, func(other *spec) bool { return other != s })
 	if r.Get("deleteNodes") == "true" {
 		for _, i := range w.instancesOf(s) {
 			i.leaving = &drain{force: true} // Spot does not say that it honours budgets here.
