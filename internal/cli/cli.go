@@ -74,7 +74,6 @@ To see it work, with no account or set-up: poolwright demo
 
 Exit status: 0 done; 1 error; 2 changes pending (only with --detailed-exitcode);
 3 blocked by findings, with nothing written.`,
-		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// A mistyped command should be reported, not the flags that follow it.
@@ -88,7 +87,9 @@ Exit status: 0 done; 1 error; 2 changes pending (only with --detailed-exitcode);
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 	root.SetFlagErrorFunc(a.flagMistake)
-	root.SetVersionTemplate("poolwright {{.Version}}\n")
+	// Cobra's own flag needs a template to change its wording, and running any
+	// template makes the linker keep every method of every SDK.
+	root.Flags().BoolP(versionFlag, "v", false, "print the version")
 
 	addGroup(root, "Work on pools:", a.validate(), a.plan(), a.apply(), a.roll(), a.abort(), a.destroy(), a.status(), a.pin(), a.controller())
 	addGroup(root, "Bring pools in, and take them out:", a.importCommand(), a.convert(), a.release(), a.render())

@@ -80,6 +80,8 @@ func parsedCommand(cmd *cobra.Command) []string {
 // noCommand runs when the command line names no command that exists.
 func (a *app) noCommand(root *cobra.Command, args []string) error {
 	switch {
+	case root.Flags().Changed(versionFlag):
+		return a.printVersion()
 	case len(a.args) == 0:
 		return root.Help()
 	case len(args) == 0:

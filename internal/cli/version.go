@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const versionFlag = "version"
+
 // release overrides the version that Go records. Only the linker sets it:
 //
 //	-ldflags "-X github.com/poolwright/poolwright/internal/cli.release=v1.2.3"
@@ -42,8 +44,10 @@ func (a *app) version() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  noArguments,
-		RunE: func(*cobra.Command, []string) error {
-			return a.out.Print("poolwright " + buildVersion() + "\n")
-		},
+		RunE:  func(*cobra.Command, []string) error { return a.printVersion() },
 	}
+}
+
+func (a *app) printVersion() error {
+	return a.out.Print("poolwright " + buildVersion() + "\n")
 }
