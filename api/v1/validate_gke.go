@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -18,6 +19,7 @@ const (
 	gkeNameLength     = 40
 	gkeLabelsLength   = 1024
 	gkeResourceLabels = 64
+	gkeTagLength      = 63
 	gkeNodesAtOnce    = 20
 )
 
@@ -25,9 +27,11 @@ var (
 	gkeVersionShape  = regexp.MustCompile(`^v?1\.\d{1,3}(\.\d{1,3}(-gke\.\d[0-9a-z]{0,15})?)?$`)
 	machineTypeShape = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
 	cryptoKeyShape   = regexp.MustCompile(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`)
-	tagKeyShape      = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`)
-	tagValueShape    = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{1,63}$`)
 	topologyShape    = regexp.MustCompile(`^[1-9]\d*(x[1-9]\d*){1,2}$`)
+	// These leave the length out: a counted Unicode class takes milliseconds to
+	// compile, and every command would wait for it.
+	tagKeyShape   = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$`)
+	tagValueShape = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]*$`)
 )
 
 func (c *checker) gke(spec Path, p *WorkerPool) {
@@ -174,13 +178,13 @@ func (c *checker) gkeTaints(at Path, s *PoolSpec) {
 
 func (c *checker) resourceLabels(at Path, tags map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		switch at := at.Child(key); {
-		case !tagKeyShape.MatchString(key):
+		switch at, value := at.Child(key), tags[key]; {
+		case !tagKeyShape.MatchString(key) || utf8.RuneCountInString(key) > gkeTagLength:
 			c.fail(at, fmt.Sprintf("%q is not a valid key on Google Cloud", key), "use up to 63 lower-case letters, digits and _-, starting with a letter")
 		case strings.HasPrefix(key, "goog-gke"):
 			c.fail(at, "keys that start with goog-gke are GKE's own", "use another key")
-		default:
-			c.shaped(at, tags[key], tagValueShape, "use up to 63 lower-case letters, digits and _-")
+		case !tagValueShape.MatchString(value) || utf8.RuneCountInString(value) > gkeTagLength:
+			c.fail(at, fmt.Sprintf("%q is not valid", value), "use up to 63 lower-case letters, digits and _-")
 		}
 	}
 	c.atMost(at, len(tags), gkeResourceLabels)

@@ -68,6 +68,8 @@ func TestGKEFaults(t *testing.T) {
 		{"taints: [{key: nvidia.com/gpu, value: 'true', effect: NO_SCHEDULE}], " + gpu(""), "taints[0]: clashes"},
 		{"tags: {Team: a}", `tags.Team: "Team" is not a valid key`},
 		{"tags: {team: A}", `tags.team: "A" is not`},
+		{"tags: {" + strings.Repeat("é", 64) + ": a}", "tags." + strings.Repeat("é", 64) + `: "é`},
+		{"tags: {team: " + strings.Repeat("é", 64) + "}", `tags.team: "é`},
 		{"tags: {goog-gke-node: a}", "tags.goog-gke-node: keys that start"},
 		{"tags: " + entries("k%d: v", 65), "tags: has 65 entries"},
 		{"rollout: {maxSurge: 20, maxUnavailable: 1}", "rollout: maxSurge and maxUnavailable come to 21"},
