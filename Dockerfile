@@ -4,9 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/poolwright/poolwright/internal/cli.release=$VERSION" \
-    -o /poolwright ./cmd/poolwright
+RUN GOOS=$TARGETOS GOARCH=$TARGETARCH POOLWRIGHT_VERSION=$VERSION release/build /poolwright
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
