@@ -12,7 +12,6 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/zclconf/go-cty/cty"
-	"go.yaml.in/yaml/v3"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/bootstrap/butane"
@@ -180,22 +179,4 @@ func wrapToFit(config []byte) []byte {
 	}
 	const wrapper = `{"ignition":{"version":"3.1.0","config":{"replace":{"compression":"gzip","source":"data:;base64,%s"}}}}`
 	return fmt.Appendf(nil, wrapper, base64.StdEncoding.EncodeToString(gzipToFit(config)))
-}
-
-// limitsInTexts reads each KubeletConfiguration, and then the flags in any text, which win.
-func limitsInTexts(texts []string) Limits {
-	var limits Limits
-	for _, text := range texts {
-		var config struct {
-			Kind   string
-			Limits `yaml:",inline"`
-		}
-		if strings.Contains(text, "KubeletConfiguration") && yaml.Unmarshal([]byte(text), &config) == nil && config.Kind == "KubeletConfiguration" {
-			limits.override(config.Limits)
-		}
-	}
-	for _, text := range texts {
-		limits.override(limitsInFlags(text))
-	}
-	return limits
 }

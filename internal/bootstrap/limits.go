@@ -79,3 +79,21 @@ func limitsInFlags(text string) Limits {
 	}
 	return limits
 }
+
+// limitsInTexts reads each KubeletConfiguration, and then the flags in any text, which win.
+func limitsInTexts(texts []string) Limits {
+	var limits Limits
+	for _, text := range texts {
+		var config struct {
+			Kind   string
+			Limits `yaml:",inline"`
+		}
+		if strings.Contains(text, "KubeletConfiguration") && yaml.Unmarshal([]byte(text), &config) == nil && config.Kind == "KubeletConfiguration" {
+			limits.override(config.Limits)
+		}
+	}
+	for _, text := range texts {
+		limits.override(limitsInFlags(text))
+	}
+	return limits
+}

@@ -1,8 +1,6 @@
 package bootstrap
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -119,17 +117,4 @@ func nodeadmFacts(c cluster, kubelet nodeKubelet) facts {
 		domain = cty.StringVal(own)
 	}
 	return facts{"cluster_dns_service_ip": dns, "cluster_domain_suffix": domain}
-}
-
-// gzipToFit leaves content readable unless it must shrink.
-func gzipToFit(content []byte) []byte {
-	if len(content) <= MaxSize {
-		return content
-	}
-	// The level is valid and a buffer takes every write, so nothing can fail.
-	var packed bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	_, _ = writer.Write(content)
-	_ = writer.Close()
-	return packed.Bytes()
 }

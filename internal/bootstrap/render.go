@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/bootstrap/butane"
 )
 
 // A format is one way for a node to join, and lives in a file of its own.
@@ -151,4 +152,12 @@ func nodeTaints(pool *v1.WorkerPool) []string {
 	}
 	slices.Sort(taints)
 	return taints
+}
+
+// gzipToFit leaves content readable unless it must shrink.
+func gzipToFit(content []byte) []byte {
+	if len(content) <= MaxSize {
+		return content
+	}
+	return butane.Gzip(content)
 }

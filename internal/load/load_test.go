@@ -2,6 +2,7 @@ package load_test
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -257,12 +258,29 @@ func FuzzFiles(f *testing.F) {
 	for _, c := range faulty {
 		f.Add(c.text)
 	}
+	examples, err := filepath.Glob("../../examples/*.yaml")
+	if err != nil || len(examples) == 0 {
+		f.Fatal("there are no examples to start from:", err)
+	}
+	for _, path := range examples {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		set, err := loadText(text)
 		if err == nil {
 			for _, object := range set.Objects() {
 				if id := object.Identity(); id.Name == "" || id.Location == "" {
 					t.Errorf("accepted %+v", id)
+				}
+				// A second round of defaults that changed anything would be a plan that is never empty.
+				once, err := json.Marshal(object)
+				object.Default()
+				if twice, _ := json.Marshal(object); err != nil || string(once) != string(twice) {
+					t.Errorf("loaded %s (%v), which defaults to %s", once, err, twice)
 				}
 			}
 			return

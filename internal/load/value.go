@@ -33,6 +33,9 @@ func Values(paths []string, stdin io.Reader) ([]Value, error) {
 // IsScalar reports a single value other than null.
 func (v Value) IsScalar() bool { return v.node.is(scalar) }
 
+// IsBare reports a scalar that has no quotes and no tag.
+func (v Value) IsBare() bool { return v.IsScalar() && v.node.style == 0 }
+
 // IsList reports a list.
 func (v Value) IsList() bool { return v.node.is(list) }
 

@@ -1,5 +1,6 @@
-// Package yamlsyntax says where a YAML syntax error is, and how to mend it. It
-// never quotes the text, which may hold a secret.
+// Package yamlsyntax makes up for the YAML parser. It reads any JSON, and it
+// says where a syntax error is and how to mend it, without quoting the text,
+// which may hold a secret.
 package yamlsyntax
 
 import (

@@ -21,7 +21,7 @@ func sampleFolder(t testing.TB) string {
 	if err := os.CopyFS(top, fstest.MapFS{
 		"outside":             file(secret),
 		"in/text":             file("hello\n"),
-		"in/text.gz":          file(string(compress([]byte("zipped")))),
+		"in/text.gz":          file(string(Gzip([]byte("zipped")))),
 		"in/keys":             file("ssh-a\r\n\nssh-b\n"),
 		"in/unit":             file("[Unit]\nA=b\n"),
 		"in/alias":            link("text"),

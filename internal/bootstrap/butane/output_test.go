@@ -64,7 +64,7 @@ func TestMeaningHasOneFixedForm(t *testing.T) {
 	for _, source := range []string{
 		fcos10 + "storage: {files: [{path: /a, contents: {inline: hi}}, {path: /b, mode: 0644, contents: {source: 'https://example.com/?a&b'}}]}",
 		`{"ignition":{"version":"3.5.0"},"storage":{"files":[` + remote + `,{"path":"/a","contents":{"source":"data:text/plain,%68i"}}]}}`,
-		`{"ignition":{"version":"3.2.0"},"storage":{"files":[` + remote + `,{"path":"/a","contents":{"compression":"gzip","source":"` + base64URL(compress([]byte("hi"))) + `"}}]}}`,
+		`{"ignition":{"version":"3.2.0"},"storage":{"files":[` + remote + `,{"path":"/a","contents":{"compression":"gzip","source":"` + base64URL(Gzip([]byte("hi"))) + `"}}]}}`,
 	} {
 		config := translated(t, source, "")
 		before := must(config.JSON())

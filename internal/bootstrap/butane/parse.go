@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -20,7 +18,6 @@ const (
 	stringTag = "!!str"
 	boolTag   = "!!bool"
 	intTag    = "!!int"
-	floatTag  = "!!float"
 	mergeTag  = "!!merge"
 )
 
@@ -125,56 +122,21 @@ func (p *position) advance(text []byte, offset int) {
 	}
 }
 
-// parseJSON reads text whose syntax has been checked. The YAML parser would not
-// do: it refuses some JSON, such as escaped surrogate pairs.
+// parseJSON reads text whose syntax has been checked.
 func (t *translator) parseJSON(text []byte) *yaml.Node {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	at := position{line: 1, column: 1}
-	document := &yaml.Node{}
-	open := []*yaml.Node{document}
-	for range 2 * maxNodes {
-		rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n,:")
-		at.advance(text, len(text)-len(rest))
-		token, err := decoder.Token()
-		if err != nil {
-			return document.Content[0]
-		}
-		if token == json.Delim('}') || token == json.Delim(']') {
-			open = open[:len(open)-1]
-			continue
-		}
-		n := jsonNode(token)
+	at, nodes := position{line: 1, column: 1}, 0
+	root, ok := yamlsyntax.ReadJSON(decoder, func(n *yaml.Node, _ int) bool {
+		at.advance(text, len(text)-len(bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n,:")))
 		n.Line, n.Column = at.line, at.column
-		parent := open[len(open)-1]
-		parent.Content = append(parent.Content, n)
-		if n.Kind != yaml.ScalarNode {
-			open = append(open, n)
-		}
+		nodes++
+		return nodes <= maxNodes
+	})
+	if !ok {
+		t.fail(place{}, "the config is too large", fetchInstead)
+		return nil
 	}
-	t.fail(place{}, "the config is too large", fetchInstead)
-	return nil
-}
-
-func jsonNode(token json.Token) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: nullTag}
-	switch token := token.(type) {
-	case json.Delim:
-		n.Kind, n.Tag = yaml.SequenceNode, ""
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-	case string:
-		n.Tag, n.Value = stringTag, token
-	case bool:
-		n.Tag, n.Value = boolTag, strconv.FormatBool(token)
-	case json.Number:
-		n.Tag, n.Value = intTag, token.String()
-		if strings.ContainsAny(n.Value, ".eE") {
-			n.Tag = floatTag
-		}
-	}
-	return n
+	return root
 }
 
 func resolve(n *yaml.Node) *yaml.Node {

@@ -33,7 +33,7 @@ func Inline(data []byte, allowGzip bool) types.Resource {
 	// Anything shorter loses to gzip's header and trailer alone.
 	const gzipFloor = 40
 	if allowGzip && len(source) > gzipFloor {
-		if zipped := base64URL(compress(data)); len(zipped)+len(gzipName) < len(source) {
+		if zipped := base64URL(Gzip(data)); len(zipped)+len(gzipName) < len(source) {
 			source, compression = zipped, gzipName
 		}
 	}
@@ -94,7 +94,8 @@ func base64URL(data []byte) string { return "data:;base64," + base64.StdEncoding
 
 func escapedURL(data []byte) string { return "data:," + dataurl.Escape(data) }
 
-func compress(data []byte) []byte {
+// Gzip compresses data as far as gzip can.
+func Gzip(data []byte) []byte {
 	// The level is valid and a buffer takes any write, so nothing here can fail.
 	var buffer bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&buffer, gzip.BestCompression)
