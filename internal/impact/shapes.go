@@ -52,7 +52,9 @@ func compareSize(a, b *corev1.Node) int {
 }
 
 func sameType(a, b *corev1.Node) bool {
-	return a.Labels[corev1.LabelInstanceTypeStable] == b.Labels[corev1.LabelInstanceTypeStable] && compareSize(a, b) == 0
+	return machineType(a) == machineType(b) && compareSize(a, b) == 0
 }
 
 func zone(node *corev1.Node) string { return node.Labels[corev1.LabelTopologyZone] }
+
+func machineType(node *corev1.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }

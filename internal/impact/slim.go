@@ -3,11 +3,12 @@ package impact
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
 
 // keptAnnotations are those that a check or a drain reads.
@@ -100,10 +101,7 @@ func slimContainers(containers []corev1.Container, volumes []corev1.Volume) {
 // slimStatuses keeps what a container holds where that differs from its requests, as during a resize.
 func slimStatuses(statuses []corev1.ContainerStatus, containers []corev1.Container) []corev1.ContainerStatus {
 	kept := filter(statuses, func(s corev1.ContainerStatus) bool {
-		return slices.ContainsFunc(containers, func(c corev1.Container) bool {
-			differs := func(held corev1.ResourceList) bool { return held != nil && !maps.Equal(held, c.Resources.Requests) }
-			return c.Name == s.Name && (differs(s.AllocatedResources) || s.Resources != nil && differs(s.Resources.Requests))
-		})
+		return schedule.Resizing(containers, s)
 	})
 	for i, s := range kept {
 		kept[i] = corev1.ContainerStatus{Name: s.Name, AllocatedResources: s.AllocatedResources}

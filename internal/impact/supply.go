@@ -112,10 +112,7 @@ func (p *pool) likePresent(nodes []*corev1.Node) []corev1.Node {
 // a tie is luck, so each has its turn. The first layout is the closest to today's.
 func (p *pool) spreadOver(shapes []*corev1.Node, first, most int) []layout {
 	staying, present := countByZone(p.staying, shapes), countByZone(p.present, shapes)
-	order := make([]int, len(shapes))
-	for z := range order {
-		order[z] = z
-	}
+	order := upTo(len(shapes))
 	slices.SortStableFunc(order, func(a, b int) int { return present[b] - present[a] })
 
 	var layouts []layout
@@ -208,5 +205,3 @@ func doubts(spec *corev1.PodSpec, pools ...*pool) string {
 	slices.Sort(asked)
 	return strings.Join(slices.Compact(asked), " and ")
 }
-
-func machineType(node *corev1.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }

@@ -68,15 +68,17 @@ func sameRequests(a, b *corev1.PodSpec) bool {
 }
 
 func resizing(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
-	for _, status := range statuses {
-		for i := range containers {
-			differs := func(held corev1.ResourceList) bool {
-				return held != nil && !maps.Equal(held, containers[i].Resources.Requests)
-			}
-			if containers[i].Name == status.Name &&
-				(differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests)) {
-				return true
-			}
+	return slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool { return Resizing(containers, status) })
+}
+
+// Resizing reports whether the container that has a status holds something other than its requests.
+func Resizing(containers []corev1.Container, status corev1.ContainerStatus) bool {
+	for i := range containers {
+		differs := func(held corev1.ResourceList) bool {
+			return held != nil && !maps.Equal(held, containers[i].Resources.Requests)
+		}
+		if containers[i].Name == status.Name {
+			return differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests)
 		}
 	}
 	return false
