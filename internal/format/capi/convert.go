@@ -58,8 +58,9 @@ type reader struct {
 	provider *convert.Value
 	// cluster is the spec of the AWSCluster or the AWSManagedControlPlane, and
 	// holds nothing if the files have neither.
-	cluster *convert.Value
-	spec    v1.PoolSpec
+	cluster             *convert.Value
+	managedControlPlane bool
+	spec                v1.PoolSpec
 }
 
 // find returns the document that the MachinePool can refer to by a kind and a name, or nil.

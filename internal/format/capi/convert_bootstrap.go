@@ -34,10 +34,7 @@ func (r *reader) bootstrap(block *convert.Value) {
 			r.flag(&kubelet, flag)
 		}
 		if settings := config.Get("spec", "kubelet", "config"); settings.IsSet() {
-			raw, err := json.Marshal(settings.Object())
-			if err != nil {
-				settings.Refuse("it cannot be written as JSON", "use only text, finite numbers, lists and maps")
-			}
+			raw, _ := json.Marshal(settings.Object()) // It holds only what JSON has.
 			kubelet.Config = &runtime.RawExtension{Raw: raw}
 		}
 	case kindEKSConfig:

@@ -34,7 +34,7 @@ func (r *reader) readCluster(name string) {
 		r.Comment("The cluster's objects were not among the files. If it is on EKS, check that cluster is its name there.")
 	} else {
 		r.cluster = document.Get("spec")
-		if kindOf(document) == kindControlPlane {
+		if r.managedControlPlane = kindOf(document) == kindControlPlane; r.managedControlPlane {
 			r.spec.Cluster = r.eksName(document, "eksClusterName", hashedClusterName)
 		}
 	}

@@ -18,14 +18,7 @@ func (r *reader) group(spec, bootstrap *convert.Value) {
 	asg, template := r.spec.ASG, spec.Get("awsLaunchTemplate")
 	r.spec.CloudName = nameOf(r.provider)
 	r.size(spec, new(int32(1)))
-	if tags := discoveryTags(r.spec.Cluster); r.spec.Tags[discoveryTag+"enabled"] != "" && r.spec.Tags[discoveryTag+r.spec.Cluster] != "" {
-		r.spec.Size.Autoscaling = new(true)
-		maps.DeleteFunc(r.spec.Tags, func(key, _ string) bool { return tags[key] != "" })
-	} else if size := r.spec.Size; size.Desired == nil && size.Min < *size.Max {
-		// Poolwright would write the tags, and so offer the group to an autoscaler that does not have it now.
-		r.spec.Size.Autoscaling = new(false)
-		r.Comment("The source has no discovery tags. To have the cluster autoscaler find the group, remove size.autoscaling.")
-	}
+	r.autoscaling()
 	r.place(spec, r.groupSubnets(spec.Get("subnets")))
 	asg.CapacityRebalance = spec.Get("capacityRebalance").Bool()
 	if cooldown := spec.Get("defaultCoolDown"); cooldown.IsSet() {
@@ -40,6 +33,26 @@ func (r *reader) group(spec, bootstrap *convert.Value) {
 	asg.SecurityGroups = append(asg.SecurityGroups, v1.Selector{ID: r.Gap("node security groups of "+r.spec.Cluster,
 		"those that Cluster API adds to every node, one {id: sg-...} for each; remove this if they are listed")})
 	r.mixedInstances(spec.Get("mixedInstancesPolicy"))
+}
+
+// autoscaling lets the cluster autoscaler find a group only if it does now, which the tags' keys decide.
+func (r *reader) autoscaling() {
+	size, discovered := &r.spec.Size, true
+	tags := discoveryTags(r.spec.Cluster)
+	for key := range tags {
+		_, tagged := r.spec.Tags[key]
+		discovered = discovered && tagged
+	}
+	switch {
+	case discovered && size.Desired != nil:
+		r.Comment("The source has discovery tags, but Cluster API enforces its replicas. To leave the count to the autoscaler, change size.desired to initial.")
+	case discovered:
+		size.Autoscaling = new(true)
+		maps.DeleteFunc(r.spec.Tags, func(key, value string) bool { return value != "" && tags[key] == value })
+	case size.Desired == nil && size.Min < *size.Max:
+		size.Autoscaling = new(false)
+		r.Comment("The source has no discovery tags. To have the cluster autoscaler find the group, remove size.autoscaling.")
+	}
 }
 
 func (r *reader) mixedInstances(policy *convert.Value) {
@@ -106,7 +119,6 @@ func (r *reader) nodegroup(spec, bootstrap *convert.Value) {
 			spec.Get("amiType").Refuse("a custom AMI needs awsLaunchTemplate", "name the AMI there")
 		}
 		eks.Image = r.imageOf(os)
-		r.machineType(spec.Get("instanceType"))
 		r.spec.Disk.SizeGiB = spec.Get("diskSize").Int()
 		if access := spec.Get("remoteAccess"); access.IsSet() {
 			if eks.SSHKeyName = access.Get("sshKeyName").Text(); eks.SSHKeyName == "" {
@@ -120,6 +132,9 @@ func (r *reader) nodegroup(spec, bootstrap *convert.Value) {
 	}
 	if r.spec.EKSImage() {
 		eks.Image.Pinned = spec.Get("amiVersion").Text()
+	}
+	if r.spec.MachineTypes == nil {
+		r.machineType(spec.Get("instanceType"))
 	}
 	if r.spec.MachineTypes == nil {
 		r.spec.MachineTypes = []string{"t3.medium"}

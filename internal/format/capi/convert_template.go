@@ -23,13 +23,28 @@ func (r *reader) template(t, bootstrap *convert.Value, os v1.OS) {
 		aws.MetadataOptions.HTTPTokens = cmp.Or(v1.HTTPTokens(options.Get("httpTokens").Text()), v1.TokensOptional)
 		aws.MetadataOptions.HopLimit = cmp.Or(options.Get("httpPutResponseHopLimit").Int(), 1)
 	}
-	r.spec.Disk = disk(t.Get("rootVolume"))
-	for _, v := range t.Get("nonRootVolumes").Items() {
-		aws.Volumes = append(aws.Volumes, v1.Volume{DeviceName: v.Get("deviceName").Text(), Disk: disk(v)})
-	}
 	r.market(t)
 	aws.Image = r.image(t, os, kindOf(bootstrap.Get("configRef")))
+	r.volumes(t)
 	r.bootstrap(bootstrap)
+}
+
+// volumes makes spec.disk of the one that holds pods and images. The image must be known.
+func (r *reader) volumes(t *convert.Value) {
+	aws, root := r.spec.AWS(), t.Get("rootVolume")
+	bottlerocket := aws.Image != nil && aws.Image.OS == v1.BottlerocketOS
+	if !bottlerocket {
+		r.spec.Disk = disk(root)
+	} else if root.IsSet() {
+		aws.Volumes = []v1.Volume{{DeviceName: bottlerocketSystem, Disk: disk(root)}}
+	}
+	for _, v := range t.Get("nonRootVolumes").Items() {
+		if device := v.Get("deviceName").Text(); bottlerocket && device == bottlerocketData && r.spec.Disk == (v1.Disk{}) {
+			r.spec.Disk = disk(v)
+		} else {
+			aws.Volumes = append(aws.Volumes, v1.Volume{DeviceName: device, Disk: disk(v)})
+		}
+	}
 }
 
 func (r *reader) machineType(name *convert.Value) {
@@ -98,7 +113,7 @@ func (r *reader) image(t *convert.Value, os v1.OS, bootstrapKind string) *v1.Ima
 	}
 	lookup := v1.ImageLookup{Format: setting("imageLookupFormat"), Owner: setting("imageLookupOrg"), BaseOS: setting("imageLookupBaseOS")}
 	lookupType := t.Get("ami", "eksLookupType")
-	onEKS := r.spec.EKS != nil || lookupType.IsSet() || bootstrapKind == kindNodeadm || bootstrapKind == kindEKSConfig
+	onEKS := r.spec.EKS != nil || r.managedControlPlane || lookupType.IsSet() || bootstrapKind == kindNodeadm || bootstrapKind == kindEKSConfig
 	if lookup != (v1.ImageLookup{}) || !onEKS {
 		// A format of one's own must name its owner here, where the provider falls back on its own account.
 		if lookup.Format != "" && lookup.Owner == "" {

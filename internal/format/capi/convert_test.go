@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,35 +16,12 @@ import (
 	"github.com/poolwright/poolwright/internal/format/poolfile"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t testing.TB, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
-}
-
-func run(t *testing.T, source string) *convert.Conversion {
-	t.Helper()
-	c, err := convert.Read([]string{"-"}, strings.NewReader(source))
-	must(t, err)
-	capi.Convert(c)
-	return c
-}
+var converter = converttest.Converter(capi.Convert)
 
 // report returns the pools, and then what was left out.
 func report(t *testing.T, c *convert.Conversion) string {
 	t.Helper()
-	documents, err := c.Documents()
-	must(t, err)
-	text, err := poolfile.Marshal(documents...)
-	must(t, err)
+	text := []byte(converttest.Printed(t, c))
 	for _, field := range c.LeftOut() {
 		text = fmt.Appendln(text, strings.TrimSpace(fmt.Sprintf("# left out: %s %s", field.Path, field.Cause)))
 	}
@@ -53,15 +31,16 @@ func report(t *testing.T, c *convert.Conversion) string {
 func TestConvert(t *testing.T) {
 	for _, name := range []string{"eks", "kubeadm"} {
 		t.Run(name, func(t *testing.T) {
-			source := read(t, "testdata/"+name+".yaml")
-			c := run(t, source)
+			source := converttest.File(t, "testdata/"+name+".yaml")
+			c := converter.Run(t, source)
 			if len(c.Refused) > 0 {
 				t.Fatal(c.Refused)
 			}
-			if diff := cmp.Diff(read(t, "testdata/"+name+".pools.yaml"), report(t, c)); diff != "" {
+			if diff := cmp.Diff(converttest.File(t, "testdata/"+name+".pools.yaml"), report(t, c)); diff != "" {
 				t.Error(diff)
 			}
-			converttest.NothingIsLost(t, capi.Convert, source)
+			converttest.CheckOutput(t, c)
+			converter.NothingIsLost(t, source)
 		})
 	}
 }
@@ -84,7 +63,7 @@ func TestRefusals(t *testing.T) {
 		{"kubeadm", "iamInstanceProfile: nodes", "spotMarketOptions: {}", "beside the template's Spot"},
 		{"kubeadm", "defaultCoolDown: 2m", "defaultCoolDown: 120", "must be a duration"},
 	} {
-		c := run(t, strings.Replace(read(t, "testdata/"+test.file+".yaml"), test.old, test.edited, 1))
+		c := converter.Run(t, strings.Replace(converttest.File(t, "testdata/"+test.file+".yaml"), test.old, test.edited, 1))
 		if len(c.Refused) == 0 || !strings.Contains(c.Refused[0].Cause, test.cause) {
 			t.Errorf("with %s, the refusals are %v; want %q", test.edited, c.Refused, test.cause)
 		}
@@ -102,38 +81,108 @@ func TestCorpus(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			template := read(t, path)
-			if c := run(t, template); len(c.Pools) > 0 || !strings.Contains(fmt.Sprint(c.Refused), "${CLUSTER_NAME} is not expanded") {
+			raw := converttest.File(t, path)
+			if c := converter.Run(t, raw); len(c.Pools) > 0 || !strings.Contains(fmt.Sprint(c.Refused), "${CLUSTER_NAME} is not expanded") {
 				t.Errorf("with its variables, the refusals are %v", c.Refused)
 			}
-			source := os.Expand(template, func(name string) string { return variables[name] })
-			if c := run(t, source); len(c.Pools) != 1 || len(c.Refused) > 0 {
+			source := os.Expand(raw, func(name string) string { return variables[name] })
+			c := converter.Run(t, source)
+			converttest.CheckOutput(t, c)
+			if len(c.Pools) != 1 || len(c.Refused) > 0 {
 				t.Fatalf("got %d pools, and the refusals %v", len(c.Pools), c.Refused)
 			}
-			converttest.NothingIsLost(t, capi.Convert, source)
+			converter.NothingIsLost(t, source)
 		})
 	}
 }
 
-func FuzzConvert(f *testing.F) {
-	f.Add(read(f, "testdata/eks.yaml"))
-	f.Add(read(f, "testdata/kubeadm.yaml"))
-	f.Add("{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachinePool, metadata: [], spec: {template: 1}}")
-	f.Fuzz(func(t *testing.T, source string) {
-		c, err := convert.Read([]string{"-"}, strings.NewReader(source))
-		if err != nil {
-			return
+// machinePool returns a MachinePool of the cluster lab, and its provider's object.
+func machinePool(name, kind, spec string) string {
+	return fmt.Sprintf(`---
+{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachinePool, metadata: {name: %[1]s},
+ spec: {clusterName: lab, replicas: 1, template: {spec: {infrastructureRef: {kind: %[2]s, name: %[1]s}}}}}
+---
+{apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: %[2]s, metadata: {name: %[1]s}, spec: {%[3]s}}
+`, name, kind, spec)
+}
+
+const (
+	template   = "awsLaunchTemplate: {instanceType: m5.large}"
+	eksCluster = `---
+{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster, metadata: {name: lab}, spec: {controlPlaneRef: {kind: AWSManagedControlPlane, name: lab}}}
+---
+{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: AWSManagedControlPlane, metadata: {name: lab}, spec: {eksClusterName: lab}}
+`
+)
+
+// meanings holds sources, each with a part of its output.
+var meanings = []struct{ source, want string }{
+	{
+		machinePool("a", "AWSManagedMachinePool", `amiType: BOTTLEROCKET_x86_64,
+			awsLaunchTemplate: {rootVolume: {size: 8}, nonRootVolumes: [{deviceName: /dev/xvdb, size: 90}]}`),
+		`disk: \{sizeGiB: 90\}(?s:.*)\{deviceName: /dev/xvda, sizeGiB: 8\}`,
+	},
+	{machinePool("a", "AWSManagedMachinePool", "instanceType: c6i.large, awsLaunchTemplate: {sshKeyName: ops}"), `machineTypes: \[c6i.large\]`},
+	{eksCluster + machinePool("a", "AWSMachinePool", template), `image: \{os: al2023\}`},
+	{
+		machinePool("a", "AWSMachinePool", template+`, maxSize: 3, additionalTags: {k8s.io/cluster-autoscaler/enabled: "true", k8s.io/cluster-autoscaler/lab: owned}`),
+		`desired: 1\}(?s:.*)k8s.io/cluster-autoscaler/lab: owned`,
+	},
+	{
+		machinePool("a", "AWSMachinePool", "awsLaunchTemplate: {instanceType: m5.large, imageLookupFormat: own-*}, subnets: [{filters: [{name: vpc-id}]}]"),
+		`owner: FILL IN`,
+	},
+}
+
+func TestSettingsKeepTheirMeaning(t *testing.T) {
+	for _, test := range meanings {
+		c := converter.Run(t, test.source)
+		if got := report(t, c); !regexp.MustCompile(test.want).MatchString(got) {
+			t.Errorf("want %s, and got the refusals %v with:\n%s", test.want, c.Refused, got)
 		}
-		capi.Convert(c)
-		report(t, c)
-		pools := 0
+	}
+}
+
+func TestTwoPoolsCannotShareALaunchTemplate(t *testing.T) {
+	const named = "awsLaunchTemplate: {name: nodes, instanceType: m5.large}"
+	c := converter.Run(t, machinePool("a", "AWSMachinePool", named)+machinePool("b", "AWSMachinePool", named))
+	if len(c.Pools) != 1 || !strings.Contains(fmt.Sprint(c.Refused), "same launch template") {
+		t.Errorf("%d pools, refused for %v", len(c.Pools), c.Refused)
+	}
+}
+
+func TestAFileThatIsGivenTwiceIsRefused(t *testing.T) {
+	old := strings.Replace(machinePool("a", "AWSMachinePool", template), "v1beta2", "v1alpha4", 1)
+	if c := converter.Run(t, old+old); len(c.Pools) > 0 || len(c.Refused) == 0 {
+		t.Errorf("%d pools, refused for %v", len(c.Pools), c.Refused)
+	}
+}
+
+func TestAnInstanceProfileIsRenderedByName(t *testing.T) {
+	pool := converter.Run(t, machinePool("a", "AWSMachinePool", template)).Pools[0]
+	pool.Spec.ASG.InstanceProfile = "arn:aws:iam::111122223333:instance-profile/team/nodes"
+	pool.Default()
+	rendered, err := capi.Render(pool)
+	if text, _ := poolfile.Marshal(rendered.Documents...); err != nil || !strings.Contains(string(text), "iamInstanceProfile: nodes\n") {
+		t.Errorf("got %v and:\n%s", err, text)
+	}
+}
+
+func FuzzConvert(f *testing.F) {
+	seeds := []string{
+		converttest.File(f, "testdata/eks.yaml"), converttest.File(f, "testdata/kubeadm.yaml"),
+		"{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachinePool, metadata: [], spec: {template: 1}}",
+		"{kind: List, items: [{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineDeployment}, 1]}",
+	}
+	for _, test := range meanings {
+		seeds = append(seeds, test.source)
+	}
+	converter.Fuzz(f, func(c *convert.Conversion) (groups int) {
 		for _, document := range c.SourcesOf(capi.APIGroup) {
 			if document.Get("kind").Peek() == "MachinePool" {
-				pools++
+				groups++
 			}
 		}
-		if len(c.Pools)+len(c.Refused) < pools {
-			t.Errorf("%d machine pools gave %d pools and %d refusals", pools, len(c.Pools), len(c.Refused))
-		}
-	})
+		return groups
+	}, seeds...)
 }

@@ -26,7 +26,9 @@ func (r *renderer) group() reference {
 		bounds: r.bounds(), Subnets: r.subnets(), AdditionalTags: take(&r.rest.Tags), LaunchTemplate: r.launchTemplate(),
 		DefaultCoolDown: take(&asg.DefaultCooldown), CapacityRebalance: take(&asg.CapacityRebalance),
 	}
-	g.LaunchTemplate.InstanceProfile = take(&asg.InstanceProfile)
+	// The provider sends this to EC2 as a name, so an ARN would be refused.
+	profile := take(&asg.InstanceProfile)
+	g.LaunchTemplate.InstanceProfile = profile[strings.LastIndex(profile, "/")+1:]
 	if *r.pool.Spec.Size.Autoscaling {
 		tags := discoveryTags(r.pool.Spec.Cluster)
 		maps.Copy(tags, g.AdditionalTags)

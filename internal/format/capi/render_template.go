@@ -60,7 +60,7 @@ func (r *renderer) volumes(t *launchTemplate) {
 	aws := r.pool.Spec.AWS()
 	disk := r.volume("disk", v1.Volume{Disk: take(&r.rest.Disk)})
 	if disk != nil && (aws.Image.OS == v1.BottlerocketOS || aws.Bootstrap.Bottlerocket != nil) {
-		disk.DeviceName = "/dev/xvdb" // Bottlerocket keeps pods and images off its root.
+		disk.DeviceName = bottlerocketData
 		t.NonRootVolumes = append(t.NonRootVolumes, disk)
 	} else {
 		t.RootVolume = disk

@@ -42,6 +42,12 @@ const (
 	capacityBlockMarket = "CapacityBlock"
 )
 
+// Bottlerocket keeps pods and images off its root.
+const (
+	bottlerocketSystem = "/dev/xvda"
+	bottlerocketData   = "/dev/xvdb"
+)
+
 // lookupTypes names EKS's images as a launch template does.
 var lookupTypes = map[v1.OS]string{v1.AL2023: "AmazonLinux2023", v1.AL2023Nvidia: "AmazonLinux2023GPU"}
 

@@ -30,7 +30,7 @@ type Conversion struct {
 	Notes []load.Problem
 
 	comments map[*v1.WorkerPool][]string
-	claimed  map[v1.Identity]load.Position
+	claimed  map[name]load.Position
 	gaps     []gap
 	// attempt is the group that is being converted, if any.
 	attempt *attempt
@@ -47,6 +47,7 @@ type attempt struct {
 	group    string
 	used     []*Value
 	comments []string
+	refused  bool
 }
 
 // Read reads files, folders and "-" as load.Files does.
@@ -55,7 +56,7 @@ func Read(paths []string, stdin io.Reader) (*Conversion, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conversion{comments: map[*v1.WorkerPool][]string{}, claimed: map[v1.Identity]load.Position{}}
+	c := &Conversion{comments: map[*v1.WorkerPool][]string{}, claimed: map[name]load.Position{}}
 	for _, document := range documents {
 		root := c.track(document, nil, "")
 		// kubectl prints several objects as one List.
@@ -82,18 +83,17 @@ func (c *Conversion) SourcesOf(apiGroup string) []*Value {
 	})
 }
 
-// Group converts one group of nodes, whose name is for messages. The pool is
+// Group converts one group of nodes, which it names in messages. The pool is
 // kept unless build refuses a value or the pool is not valid; build may return
 // nil once it has refused. What a refused group read elsewhere counts as unused.
-func (c *Conversion) Group(name string, source *Value, build func() *v1.WorkerPool) {
-	before := len(c.Refused)
-	c.attempt = &attempt{group: name}
+func (c *Conversion) Group(group string, source *Value, build func() *v1.WorkerPool) {
+	c.attempt = &attempt{group: group}
 	defer func() { c.attempt = nil }()
 	pool := build()
-	if len(c.Refused) == before {
+	if !c.attempt.refused {
 		c.check(source, pool)
 	}
-	if len(c.Refused) == before {
+	if !c.attempt.refused {
 		c.Pools = append(c.Pools, pool)
 		c.comments[pool] = c.attempt.comments
 		for _, line := range c.attempt.comments {
@@ -115,31 +115,45 @@ func (c *Conversion) Comment(line string) {
 
 // check refuses a pool that would not load once its gaps are filled.
 func (c *Conversion) check(source *Value, pool *v1.WorkerPool) {
-	refuse := func(faults []v1.Fault) (refused bool) {
+	refuse := func(faults []v1.Fault) bool {
 		for _, f := range faults {
 			if !f.Warning && !strings.Contains(f.Cause, gapMark) {
 				source.Refuse("as a pool, "+f.Path.String()+": "+f.Cause, f.Fix)
-				refused = true
 			}
 		}
-		return refused
+		return c.attempt.refused
 	}
 	if refuse(pool.Validate()) {
 		return
 	}
 	full := pool.Clone()
 	full.Default()
-	if refuse(bootstrap.Check(full)) {
-		return
+	if !refuse(bootstrap.Check(full)) {
+		c.claimNames(source, full)
 	}
-	id := full.Identity()
-	inCloud := id.InCloud(full.Spec.CloudName)
-	inCloud.Kind = "" // Keeps the two kinds of name apart.
-	if first := cmp.Or(c.claimed[id], c.claimed[inCloud]); first.File != "" {
-		source.Refuse("its pool would have the same name as that of "+first.String(), "rename one, or convert them apart")
-		return
+}
+
+// name is something that only one pool may have.
+type name struct {
+	what string
+	v1.Identity
+}
+
+func (c *Conversion) claimNames(source *Value, pool *v1.WorkerPool) {
+	id := pool.Identity()
+	names := []name{{"name", id}, {"name in the cloud", id.InCloud(pool.Spec.CloudName)}}
+	if !pool.Spec.AWS().LaunchTemplate.External() {
+		names = append(names, name{"launch template", v1.Identity{Place: v1.Place{Location: id.Location}, Name: pool.TemplateName()}})
 	}
-	c.claimed[id], c.claimed[inCloud] = source.Position(), source.Position()
+	for _, n := range names {
+		if first, taken := c.claimed[n]; taken {
+			source.Refuse("its pool would have the same "+n.what+" as that of "+first.String(), "rename one, or convert them apart")
+			return
+		}
+	}
+	for _, n := range names {
+		c.claimed[n] = source.Position()
+	}
 }
 
 // LeftOut names every value that no pool holds and no refusal covers. A block

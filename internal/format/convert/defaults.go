@@ -59,7 +59,6 @@ func (c *Conversion) Documents() ([]poolfile.Document, error) {
 
 	// A pool's own backend block drops the other one that it would inherit.
 	forASG, forEKS := &v1.PoolSpec{ASG: &v1.ASG{}}, &v1.PoolSpec{EKS: &v1.EKS{}}
-	share(&defaults.Spec, slices.Concat(asg, eks), func(s *v1.PoolSpec) *string { return &s.Cluster })
 	shareAWS(forASG, asg)
 	share(forASG, asg, func(s *v1.PoolSpec) *string { return &s.ASG.InstanceProfile })
 	shareAWS(forEKS, eks)

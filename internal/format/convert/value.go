@@ -111,7 +111,7 @@ func (v *Value) LeaveOut(why string) {
 func (v *Value) Refuse(cause, fix string) {
 	c, refusal := v.conversion, Refusal{Problem: v.problem(cause, fix)}
 	if c.attempt != nil {
-		refusal.Group = c.attempt.group
+		refusal.Group, c.attempt.refused = c.attempt.group, true
 	}
 	// A block of the wrong shape is met once for each field that is sought in it.
 	for _, earlier := range slices.Backward(c.Refused) {
@@ -221,14 +221,28 @@ func (v *Value) Object() map[string]any {
 	if !v.expect(v.IsMap(), "a map", "write it as key: value") {
 		return map[string]any{}
 	}
-	v.allExpanded()
 	v.Use()
-	return v.source.Plain().(map[string]any)
+	return v.plain().(map[string]any)
 }
 
-func (v *Value) allExpanded() {
+// plain reads a bare yes, no, on or off as a boolean, as eksctl and kubectl do.
+func (v *Value) plain() any {
 	v.expanded(v.Key() + " " + v.Peek())
-	for _, child := range v.children {
-		child.allExpanded()
+	switch b, isBool := v.source.Bool(); {
+	case v.IsMap():
+		entries := map[string]any{}
+		for _, child := range v.children {
+			entries[child.Key()] = child.plain()
+		}
+		return entries
+	case v.IsList():
+		items := []any{}
+		for _, child := range v.children {
+			items = append(items, child.plain())
+		}
+		return items
+	case isBool && v.source.IsBare():
+		return b
 	}
+	return v.source.Plain()
 }

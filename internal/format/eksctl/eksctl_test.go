@@ -2,116 +2,29 @@ package eksctl_test
 
 import (
 	"encoding/json"
-	"errors"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 	"github.com/poolwright/poolwright/internal/format/convert"
 	"github.com/poolwright/poolwright/internal/format/convert/converttest"
 	"github.com/poolwright/poolwright/internal/format/eksctl"
-	"github.com/poolwright/poolwright/internal/format/poolfile"
-	"github.com/poolwright/poolwright/internal/load"
 )
 
 const header = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: {name: prod, region: us-east-1}\n"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t testing.TB, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
-}
-
-func run(t *testing.T, source string) *convert.Conversion {
-	t.Helper()
-	c, err := convert.Read([]string{"-"}, strings.NewReader(source))
-	must(t, err)
-	eksctl.Convert(c)
-	return c
-}
-
-func printed(t *testing.T, c *convert.Conversion) string {
-	t.Helper()
-	documents, err := c.Documents()
-	must(t, err)
-	text, err := poolfile.Marshal(documents...)
-	must(t, err)
-	return string(text)
-}
-
-var gaps = regexp.MustCompile(`FILL IN \((public|private|subnet|shared|node security|node role|instance|name|region)[^)]*\)`)
-
-// complete fills each gap as a user would.
-func complete(text string) string {
-	return gaps.ReplaceAllStringFunc(text, func(gap string) string {
-		return map[string]string{
-			"public": "subnet-01", "private": "subnet-02", "subnet": "subnet-03", "shared": "sg-01", "node security": "sg-02",
-			"node role": "arn:aws:iam::111122223333:role/nodes", "instance": "nodes", "name": "existing", "region": "eu-west-1",
-		}[gaps.FindStringSubmatch(gap)[1]]
-	})
-}
-
-func validate(text string) (*load.Set, error) {
-	return load.Files([]string{"-"}, load.Options{
-		Stdin: strings.NewReader(text),
-		Check: func(o v1.Object) []v1.Fault { return bootstrap.Check(o.(*v1.WorkerPool)) },
-	})
-}
-
-// meaning spells out each pool's defaults.
-func meaning(t *testing.T, pools ...*v1.WorkerPool) string {
-	t.Helper()
-	var all strings.Builder
-	for _, pool := range pools {
-		pool = pool.Clone()
-		pool.Default()
-		pool.Spec.Extends = ""
-		text, err := json.MarshalIndent(pool, "", " ")
-		must(t, err)
-		all.Write(text)
-	}
-	return all.String()
-}
-
-// checkOutput wants a file that fails while it has gaps, and then loads as the very pools that were converted.
-func checkOutput(t *testing.T, c *convert.Conversion) {
-	t.Helper()
-	text := printed(t, c)
-	if _, err := validate(text); c.Incomplete() == (err == nil) {
-		t.Errorf("incomplete is %v, and loading gives: %v", c.Incomplete(), err)
-	}
-	set, err := validate(complete(text))
-	must(t, err)
-	var loaded []*v1.WorkerPool
-	for _, object := range set.Objects() {
-		loaded = append(loaded, object.(*v1.WorkerPool))
-	}
-	if diff := cmp.Diff(complete(meaning(t, c.Pools...)), meaning(t, loaded...)); diff != "" {
-		t.Error(diff)
-	}
-}
+var converter = converttest.Converter(eksctl.Convert)
 
 func TestEachSettingReachesItsField(t *testing.T) {
-	c := run(t, read(t, "testdata/cluster.yaml"))
-	if diff := cmp.Diff(read(t, "testdata/pools.yaml"), printed(t, c)); diff != "" {
+	c := converter.Run(t, converttest.File(t, "testdata/cluster.yaml"))
+	if diff := cmp.Diff(converttest.File(t, "testdata/pools.yaml"), converttest.Printed(t, c)); diff != "" {
 		t.Error(diff, c.Refused)
 	}
-	checkOutput(t, c)
-	converttest.NothingIsLost(t, eksctl.Convert, read(t, "testdata/cluster.yaml"))
+	converttest.CheckOutput(t, c)
+	converter.NothingIsLost(t, converttest.File(t, "testdata/cluster.yaml"))
 }
 
 func TestRefusalsNameTheirCause(t *testing.T) {
@@ -137,7 +50,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		`preBootstrapCommands: [. /etc/eksctl/kubelet.env]`:      "only eksctl",
 		`overrideBootstrapCommand: /etc/eks/bootstrap.sh`:        "another OS family",
 	} {
-		c := run(t, header+"nodeGroups: [{name: bad, "+fields+"}, {name: good}]")
+		c := converter.Run(t, header+"nodeGroups: [{name: bad, "+fields+"}, {name: good}]")
 		if len(c.Pools) != 1 || len(c.Refused) != 1 || c.Refused[0].Group != "bad" || !strings.Contains(c.Refused[0].Cause, cause) {
 			t.Errorf("%s: %d pools, refused for %v; want one, and %q", fields, len(c.Pools), c.Refused, cause)
 		}
@@ -145,11 +58,11 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 }
 
 func TestTwoGroupsCannotBecomeOnePool(t *testing.T) {
-	c := run(t, header+"nodeGroups: [{name: a_b}, {name: a-b}]\nmanagedNodeGroups: [{name: a-b}]")
+	c := converter.Run(t, header+"nodeGroups: [{name: a_b}, {name: a-b}]\nmanagedNodeGroups: [{name: a-b}]")
 	if len(c.Pools) != 2 || len(c.Refused) != 1 {
 		t.Errorf("%d pools, refused for %v", len(c.Pools), c.Refused)
 	}
-	checkOutput(t, c)
+	converttest.CheckOutput(t, c)
 }
 
 func TestCorpusConvertsOrIsRefusedByCause(t *testing.T) {
@@ -169,8 +82,8 @@ func TestCorpusConvertsOrIsRefusedByCause(t *testing.T) {
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
 		t.Run(name, func(t *testing.T) {
-			source := variables.Replace(read(t, path))
-			c, want := run(t, source), refusals[name]
+			source := variables.Replace(converttest.File(t, path))
+			c, want := converter.Run(t, source), refusals[name]
 			if len(c.Refused) != len(want) || len(c.Refused)+len(c.Pools) == 0 {
 				t.Fatalf("%d pools, refused for %v; want %q", len(c.Pools), c.Refused, want)
 			}
@@ -179,35 +92,71 @@ func TestCorpusConvertsOrIsRefusedByCause(t *testing.T) {
 					t.Errorf("refused for %v, want %q", c.Refused[i], cause)
 				}
 			}
-			checkOutput(t, c)
-			converttest.NothingIsLost(t, eksctl.Convert, source)
+			converttest.CheckOutput(t, c)
+			converter.NothingIsLost(t, source)
 		})
 	}
 }
 
+func TestSettingsKeepTheirMeaning(t *testing.T) {
+	for fields, want := range map[string]string{
+		`kubeletExtraConfig: {a: no, b: "no", c: [On]}`: `{"a":false,"b":"no","c":[true]}`,
+		`amiFamily: Bottlerocket, bottlerocket: {settings: {motd: "\ta\nb", kernel: {sysctl: {kernel.shmmax: 18446744073692774399}}}}`: "18446744073692774399",
+	} {
+		c := converter.Run(t, header+"nodeGroups: [{name: a, "+fields+"}]")
+		if got, err := json.Marshal(c.Pools); err != nil || !strings.Contains(string(got), want) {
+			t.Errorf("%s gives %s, and not %s", fields, got, want)
+		}
+		converttest.CheckOutput(t, c)
+	}
+}
+
+func TestAScriptStaysAsItIsInATemplate(t *testing.T) {
+	const script = `echo ${A} $${B} $$${C} %{d} %%{e} ${f%%{g} $$`
+	pool := converter.Run(t, header+"nodeGroups: [{name: a, ami: ami-01, amiFamily: AmazonLinux2, preBootstrapCommands: ['"+script+"']}]").Pools[0]
+	pool.Default()
+	data, err := bootstrap.Render(t.Context(), bootstrap.Input{Pool: pool})
+	if got := string(data.Content.Reveal()); err != nil || !strings.Contains(got, "\n"+script+"\n") {
+		t.Errorf("got %v and:\n%s", err, got)
+	}
+}
+
+func TestAGuessedFamilyIsNamed(t *testing.T) {
+	for version, family := range map[string]string{"1.32": "AmazonLinux2;", "1.33": "AmazonLinux2023;", "auto": "AmazonLinux2023;"} {
+		c := converter.Run(t, strings.Replace(header, "}", ", version: "+version+"}", 1)+"nodeGroups: [{name: a, ami: ami-01}]")
+		if text := converttest.Printed(t, c); !strings.Contains(text, family) || strings.Contains(text, "nodeadm") != (version != "1.32") {
+			t.Errorf("with the version %s:\n%s", version, text)
+		}
+	}
+}
+
+func TestBottlerocketsUnencryptedSystemVolumeIsNamed(t *testing.T) {
+	c := converter.Run(t, header+"nodeGroups: [{name: a, amiFamily: Bottlerocket, volumeEncrypted: true}]")
+	if len(c.Notes) != 1 || !strings.Contains(c.Notes[0].Cause, "/dev/xvda") {
+		t.Errorf("the notes are %v", c.Notes)
+	}
+}
+
+func TestASharedFaultRefusesBothGroupsOfOneName(t *testing.T) {
+	c := converter.Run(t, strings.Replace(header, "}", ", tags: {a: '${A}'}}", 1)+"nodeGroups: [{name: a}]\nmanagedNodeGroups: [{name: a}]")
+	if len(c.Pools) > 0 {
+		t.Errorf("converted:\n%s", converttest.Printed(t, c))
+	}
+}
+
 func FuzzConvert(f *testing.F) {
-	f.Add(read(f, "testdata/cluster.yaml"))
-	f.Add(header + "nodeGroups: [&g {name: a, taints: {k: 'v:NoExecute'}}, {<<: *g, name: b, privateNetworking: true}]")
-	f.Add(header + "managedNodeGroups: [{name: a, ami: ami-01, overrideBootstrapCommand: 'echo ${A}', preBootstrapCommands: [ls]}]")
-	f.Add(header + "managedNodeGroups: [{name: a, amiFamily: Bottlerocket, maxPodsPerNode: 9, bottlerocket: {settings: {kubernetes: {a: 1}}}}]")
-	f.Fuzz(func(t *testing.T, source string) {
-		c, err := convert.Read([]string{"-"}, strings.NewReader(source))
-		if err != nil {
-			return
+	converter.Fuzz(f, func(c *convert.Conversion) (groups int) {
+		for _, config := range c.SourcesOf(eksctl.APIGroup) {
+			groups += len(config.Get("nodeGroups").Items()) + len(config.Get("managedNodeGroups").Items())
 		}
-		eksctl.Convert(c)
-		for _, field := range c.LeftOut() {
-			if field.Line == 0 {
-				t.Errorf("%v has no line", field)
-			}
-		}
-		// What is left to fail is the gaps.
-		_, err = validate(printed(t, c))
-		problems, _ := errors.AsType[load.Problems](err)
-		for _, problem := range problems {
-			if !strings.Contains(problem.Cause, "FILL IN") {
-				t.Error(problem)
-			}
-		}
-	})
+		return groups
+	},
+		converttest.File(f, "testdata/cluster.yaml"),
+		header+"nodeGroups: [&g {name: a, taints: {k: 'v:NoExecute'}}, {<<: *g, name: b, privateNetworking: true}]",
+		header+"nodeGroups: [{name: a, tags: {on: \"\\ta\\n b\"}, kubeletExtraConfig: {a: [1e3, no, ~, {'': 0x1F}]}}]",
+		header+"managedNodeGroups: [{name: a, ami: ami-01, overrideBootstrapCommand: 'echo ${A}', preBootstrapCommands: [ls]}]",
+		header+"managedNodeGroups: [{name: a, launchTemplate: {id: lt-01, version: 2}, amiFamily: AmazonLinux2023, subnets: [one]}]",
+		header+"managedNodeGroups: [{name: a, amiFamily: Bottlerocket, maxPodsPerNode: 9, bottlerocket: {settings: {kubernetes: {a: 1}}}}]",
+		`{"apiVersion": "eksctl.io/v1alpha5", "kind": "ClusterConfig", "metadata": {"name": "a"}, "nodeGroups": [{"name": "a", "minSize": 1}]}`,
+	)
 }

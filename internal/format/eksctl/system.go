@@ -27,8 +27,8 @@ const (
 var (
 	nvidiaType = regexp.MustCompile(`^(p\d|g[2356789]|g4dn|gr\d)`)
 	neuronType = regexp.MustCompile(`^(inf|trn)\d`)
-	// beforeAL2023 are the Kubernetes versions for which eksctl chose Amazon Linux 2.
-	beforeAL2023 = regexp.MustCompile(`^1\.[12]?\d$`)
+	// hadAL2 are the Kubernetes versions that had Amazon Linux 2, which was long eksctl's default.
+	hadAL2 = regexp.MustCompile(`^1\.([12]?\d|3[0-2])$`)
 )
 
 func (g *group) family() family {
@@ -36,8 +36,8 @@ func (g *group) family() family {
 	switch name := strings.ToLower(source.Text()); {
 	case name == "" && g.overriddenByScript():
 		return scripted
-	case name == "" && g.ami() != "" && beforeAL2023.MatchString(g.spec.KubernetesVersion):
-		return scripted
+	case name == "" && g.ami() != "":
+		return g.guessFamily()
 	case name == "", name == "amazonlinux2023":
 		return al2023
 	case name == "bottlerocket":
@@ -50,6 +50,16 @@ func (g *group) family() family {
 		source.Refuse("is not an OS family that a pool can run", "use AmazonLinux2023 or Bottlerocket")
 	}
 	return unknown
+}
+
+// guessFamily is for an AMI whose family the group does not name. With the wrong one, no node would join.
+func (g *group) guessFamily() family {
+	guess, name := al2023, "AmazonLinux2023"
+	if hadAL2.MatchString(g.spec.KubernetesVersion) && g.Get("overrideBootstrapCommand").Peek() == "" {
+		guess, name = scripted, "AmazonLinux2"
+	}
+	g.conversion.Comment("The AMI is taken to be of the family " + name + "; if it is not, set amiFamily and convert again.")
+	return guess
 }
 
 // ami returns the group's own image, or "" where eksctl would look one up.
@@ -103,8 +113,8 @@ func (g *group) publishedImage(family family) {
 	case nvidia:
 		image.OS = v1.AL2023Nvidia
 	}
-	if source.Peek() == "" && beforeAL2023.MatchString(g.spec.KubernetesVersion) {
-		g.conversion.Comment("Before Kubernetes 1.30 eksctl's default was Amazon Linux 2; this pool runs Amazon Linux 2023.")
+	if source.Peek() == "" && hadAL2.MatchString(g.spec.KubernetesVersion) {
+		g.conversion.Comment("With no amiFamily, eksctl may have chosen Amazon Linux 2; this pool runs Amazon Linux 2023.")
 	}
 	if g.managed {
 		image.Pinned = g.Get("releaseVersion").Text()
@@ -133,6 +143,9 @@ func (g *group) nodeadm() *v1.Nodeadm {
 }
 
 func (g *group) bottlerocket() *v1.Bottlerocket {
+	if *g.spec.Disk.Encrypted {
+		g.conversion.Comment("eksctl encrypted Bottlerocket's system volume too; for that, list /dev/xvda under volumes.")
+	}
 	source := g.Get("bottlerocket")
 	s := settings(source.Get("settings").Object())
 	if pods := g.Get("maxPodsPerNode"); pods.Int() != 0 {

@@ -5,12 +5,15 @@ package poolfile
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/poolwright/poolwright/internal/yamlsyntax"
 )
 
 // Document is one document of a file.
@@ -62,11 +65,9 @@ func tree(content any) (*yaml.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("writing a document: %w", err)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	root, err := readNode(decoder)
-	if err != nil {
-		return nil, fmt.Errorf("writing a document: %w", err)
+	root, ok := yamlsyntax.ReadJSON(json.NewDecoder(bytes.NewReader(text)), nil)
+	if !ok {
+		return nil, errors.New("writing a document: its JSON cannot be read back")
 	}
 	// TypeMeta has kind first, and people write apiVersion first.
 	if len(root.Content) >= 4 && root.Content[2].Value == "apiVersion" {
@@ -75,39 +76,13 @@ func tree(content any) (*yaml.Node, error) {
 	return root, nil
 }
 
-// readNode is used in place of YAML's own parser, which refuses some of JSON's text.
-func readNode(decoder *json.Decoder) (*yaml.Node, error) {
-	token, err := decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	switch token := token.(type) {
-	case string:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: token}, nil
-	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
-	case json.Delim:
-		node := &yaml.Node{Kind: yaml.SequenceNode}
-		if token == '{' {
-			node.Kind = yaml.MappingNode
-		}
-		for decoder.More() {
-			child, err := readNode(decoder)
-			if err != nil {
-				return nil, err
-			}
-			node.Content = append(node.Content, child)
-		}
-		_, err := decoder.Token()
-		return node, err
-	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, nil
-	}
-}
-
 func style(node *yaml.Node, depth int) {
 	if node.Kind == yaml.ScalarNode {
-		node.Style = textStyle(node)
+		if node.Tag == "!!str" {
+			node.Style = textStyle(node.Value)
+		} else {
+			node.Tag = "" // YAML would spell it out for a very large number.
+		}
 		return
 	}
 	width, flat := 0, true
@@ -116,19 +91,17 @@ func style(node *yaml.Node, depth int) {
 		width += len(child.Value) + 2
 		flat = flat && child.Kind == yaml.ScalarNode && child.Style != yaml.LiteralStyle
 	}
-	if flat && depth > 1 && width <= flowWidth {
+	if node.Style = 0; flat && depth > 1 && width <= flowWidth {
 		node.Style = yaml.FlowStyle
 	}
 }
 
 // textStyle quotes the text that an older YAML reader would take for something
-// else, such as "on" and "12:00".
-func textStyle(node *yaml.Node) yaml.Style {
+// else, such as "on" and "12:00", and that which the library would write in a
+// block that it cannot read back, such as lines that start with a tab.
+func textStyle(text string) yaml.Style {
 	var encoded yaml.Node
-	if node.Tag == "" || encoded.Encode(node.Value) != nil {
-		return 0
-	}
-	if encoded.Value != node.Value || node.Value == "<<" {
+	if encoded.Encode(text) != nil || encoded.Value != text || text == "<<" {
 		return yaml.DoubleQuotedStyle
 	}
 	return encoded.Style

@@ -18,7 +18,9 @@ func Shorten(object v1.Object) (v1.Object, error) {
 	s := shortener{kind: reflect.TypeOf(object).Elem()}
 	text, err := json.Marshal(object)
 	if err == nil {
-		err = json.Unmarshal(text, &s.root)
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber() // A float would round a large whole number.
+		err = decoder.Decode(&s.root)
 	}
 	if err == nil {
 		s.meaning, s.faults, err = s.judge()

@@ -1,4 +1,3 @@
-// Package converttest holds the check that every converter must pass.
 package converttest
 
 import (
@@ -20,7 +19,7 @@ import (
 // NothingIsLost does not trust a converter's own account of what it used. Each
 // scalar that is not named must make a difference: when it changes, the pools
 // change or it is named, or else no other value is accepted.
-func NothingIsLost(t *testing.T, converter func(*convert.Conversion), source string) {
+func (converter Converter) NothingIsLost(t *testing.T, source string) {
 	t.Helper()
 	var documents []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
@@ -66,7 +65,7 @@ type outcome struct {
 	starts []int
 }
 
-func run(t *testing.T, converter func(*convert.Conversion), documents []*yaml.Node) (o outcome) {
+func run(t *testing.T, converter Converter, documents []*yaml.Node) (o outcome) {
 	t.Helper()
 	var source strings.Builder
 	for _, document := range documents {
@@ -75,9 +74,7 @@ func run(t *testing.T, converter func(*convert.Conversion), documents []*yaml.No
 		o.starts = append(o.starts, strings.Count(source.String(), "\n")+1)
 		source.WriteString("---\n" + string(text))
 	}
-	c, err := convert.Read([]string{"-"}, strings.NewReader(source.String()))
-	must(t, err)
-	converter(c)
+	c := converter.Run(t, source.String())
 	for _, pool := range c.Pools {
 		pool.Default()
 	}
@@ -119,11 +116,4 @@ func neighbours(value string) []string {
 		return []string{strconv.FormatBool(value == "false")}
 	}
 	return []string{value + "1", "NoSchedule", "NoExecute"}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

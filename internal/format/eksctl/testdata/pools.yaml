@@ -23,6 +23,7 @@ spec:
       - {id: FILL IN (public subnets of prod)}
     nodeRole: FILL IN (node role of prod)
 ---
+# With no amiFamily, eksctl may have chosen Amazon Linux 2; this pool runs Amazon Linux 2023.
 apiVersion: poolwright.dev/v1
 kind: WorkerPool
 metadata:
@@ -141,6 +142,7 @@ spec:
     metadataOptions: {hopLimit: 2}
 ---
 # For EFA, eksctl made a security group that allows all traffic within itself; see that the nodes have one.
+# With no amiFamily, eksctl may have chosen Amazon Linux 2; this pool runs Amazon Linux 2023.
 apiVersion: poolwright.dev/v1
 kind: WorkerPool
 metadata:
