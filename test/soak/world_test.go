@@ -1,0 +1,224 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/progress"
+	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
+	"github.com/poolwright/poolwright/test/harness"
+)
+
+const (
+	// poll is longer than the harness's own, since many runs wait side by side.
+	poll = 60 * time.Millisecond
+	// patience bounds every wait. Only a run that fails should use it up.
+	patience = 45 * time.Second
+)
+
+var anyTaint = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
+
+// workloads have a budget, volumes and a budget, no budget, and a pod on every node.
+var workloads = []kubesim.Workload{
+	{Namespace: "shop", Name: "api", Replicas: 4, MinAvailable: 3, CPU: "100m", Tolerations: anyTaint},
+	{Namespace: "shop", Name: "db", Kind: kubesim.StatefulSet, Replicas: 2, MinAvailable: 1, Volume: true, CPU: "100m", Tolerations: anyTaint},
+	{Namespace: "shop", Name: "worker", Replicas: 2, CPU: "100m", Tolerations: anyTaint},
+	{Namespace: "shop", Name: "agent", Kind: kubesim.DaemonSet, Tolerations: anyTaint},
+}
+
+// world is a cloud whose machines join a simulated cluster, and the files that describe its pools.
+type world struct {
+	t       *testing.T
+	backend *backend
+	place   place
+	cloud   cloud
+	cluster *kubesim.Cluster
+	pools   []*pool
+	running []kubesim.Workload
+	// cloudDrained says that a managed service has evicted pods since the last reset.
+	cloudDrained atomic.Bool
+
+	mu sync.Mutex
+	// ended holds the machines that the soak has ended since the last deploy.
+	ended []string
+	// excused holds the pods that were lost with them since the last reset.
+	excused []string
+	journal []string
+	began   time.Time
+}
+
+func newWorld(t *testing.T, b *backend, at place, beat time.Duration) *world {
+	w := &world{t: t, backend: b, place: at, cloud: b.start(t, beat), began: time.Now()}
+	w.cluster = kubesim.New(w.cloud, kubesim.Options{BootDelay: beat, PodStartDelay: beat, PodStopDelay: beat / 2, DetachDelay: beat / 2})
+	t.Cleanup(w.cluster.Close)
+	w.cloud.Join(drainedByCloud{w.cluster, &w.cloudDrained, beat / 2})
+
+	e := w.cloud.engine()
+	e.Poll, e.Timeout = poll, patience
+	e.Connect = func(string) (*kube.Cluster, error) { return kube.New("sim", w.cluster.Client()), nil }
+	e.Progress = func(event progress.Event) {
+		if event.Status != progress.Working {
+			w.note("    %s %s: %s %s", event.Pool, event.Node, event.Stage, event.Detail)
+		}
+	}
+
+	// A sandbox's time passes only when it is looked at, and a real cloud does not wait for that.
+	var clock sync.WaitGroup
+	clock.Go(func() {
+		for t.Context().Err() == nil {
+			w.cloud.Advance()
+			time.Sleep(20 * time.Millisecond)
+		}
+	})
+	t.Cleanup(clock.Wait)
+	return w
+}
+
+type drainedByCloud struct {
+	*kubesim.Cluster
+	happened *atomic.Bool
+	detach   time.Duration
+}
+
+// Evict allows for a real machine's shutdown, in which its volumes detach. A
+// sandbox ends a machine the moment that its own drain is over.
+func (d drainedByCloud) Evict(providerID string, force bool) int {
+	d.happened.Store(true)
+	if left := d.Cluster.Evict(providerID, force); left > 0 {
+		return left
+	}
+	time.Sleep(d.detach)
+	return d.Cluster.Evict(providerID, force)
+}
+
+// note adds a line to the journal.
+func (w *world) note(format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.journal = append(w.journal, fmt.Sprintf("%7.3f ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// request adds the pools' files to some flags.
+func (w *world) request(flags engine.Request, pools ...*pool) engine.Request {
+	w.t.Helper()
+	file := ""
+	for _, p := range pools {
+		file += p.file()
+	}
+	flags.Objects = harness.Load(w.t, file)
+	return flags
+}
+
+// settle waits until the cloud and the cluster have nothing more to do.
+func (w *world) settle() {
+	w.t.Helper()
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	defer cancel()
+	for w.cloud.busy() {
+		if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
+			w.t.Fatalf("the cloud is still busy after %s", patience)
+		}
+	}
+	w.must(w.cluster.Settle(ctx))
+}
+
+// reset begins a new report.
+func (w *world) reset() {
+	w.t.Helper()
+	w.settle()
+	w.cluster.ResetReport()
+	w.cluster.ResetCalls()
+	w.cloudDrained.Store(false)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.excused = nil
+}
+
+// deploy starts the workloads, or starts their pods anew, so that new nodes get their share.
+func (w *world) deploy() {
+	w.t.Helper()
+	w.ended = nil
+	w.settle()
+	if w.running == nil {
+		w.running = slices.DeleteFunc(slices.Clone(workloads), func(k kubesim.Workload) bool { return k.Volume && w.place.stateless })
+		w.must(w.cluster.Add(w.running...))
+	} else {
+		for _, pod := range w.cluster.Pods() {
+			if app := pod.Labels["app"]; app == "api" || app == "worker" {
+				w.must(w.cluster.Client().CoreV1().Pods(pod.Namespace).Delete(w.t.Context(), pod.Name, metav1.DeleteOptions{}))
+			}
+		}
+	}
+	w.reset()
+}
+
+// undeploy scales the workloads to nothing, so that the last pool may go.
+func (w *world) undeploy() {
+	w.t.Helper()
+	apps, none := w.cluster.Client().AppsV1(), []byte(`{"spec": {"replicas": 0}}`)
+	for _, workload := range w.running {
+		var err error
+		switch workload.Kind {
+		case kubesim.DaemonSet:
+		case kubesim.StatefulSet:
+			_, err = apps.StatefulSets(workload.Namespace).Patch(w.t.Context(), workload.Name, types.MergePatchType, none, metav1.PatchOptions{})
+		default:
+			_, err = apps.Deployments(workload.Namespace).Patch(w.t.Context(), workload.Name, types.MergePatchType, none, metav1.PatchOptions{})
+		}
+		w.must(err)
+	}
+	w.running = nil
+	w.reset()
+}
+
+// endInstance ends a machine behind everyone's back, and excuses the pods that go with it.
+func (w *world) endInstance(providerID string) bool {
+	before := len(w.cluster.Report().Lost)
+	if !w.cloud.end(providerID) {
+		return false
+	}
+	lost := w.cluster.Report().Lost[before:]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ended, w.excused = append(w.ended, providerID), append(w.excused, lost...)
+	return true
+}
+
+// machinesOf returns the provider IDs of all that runs under a pool's name.
+func (w *world) machinesOf(p *pool) (ids []string) {
+	pools, _ := w.cloud.inventory()
+	for _, live := range pools {
+		if live.name == p.name {
+			ids = append(ids, live.machines...)
+		}
+	}
+	return ids
+}
+
+// survivors returns those of some machines that still run.
+func (w *world) survivors(ids []string) (running []string) {
+	for _, m := range w.cloud.Machines() {
+		if slices.Contains(ids, m.ProviderID) {
+			running = append(running, m.ProviderID)
+		}
+	}
+	return running
+}
