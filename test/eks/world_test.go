@@ -135,13 +135,9 @@ func (w *world) keepingNodes(do func()) {
 // wantNoHarm checks what every change promises.
 func (w *world) wantNoHarm() {
 	w.t.Helper()
-	w.must(w.cluster.Settle(w.t.Context()))
-	report := w.cluster.Report()
-	if harmed := slices.Concat(report.Lost, report.Forced, report.Expelled); len(harmed) > 0 || w.unasked.Load() > 0 {
-		w.t.Errorf("the pods %v were not evicted, and AWS ended %d machines by itself", harmed, w.unasked.Load())
-	}
-	for _, fault := range harness.Untidy(w.cluster, w.workloads) {
-		w.t.Error(fault)
+	harness.WantNoHarm(w.t, w.cluster, w.workloads)
+	if ended := w.unasked.Load(); ended > 0 {
+		w.t.Errorf("AWS ended %d machines by itself", ended)
 	}
 	for _, g := range w.Groups() {
 		if len(g.Suspended) > 0 {

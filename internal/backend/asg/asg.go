@@ -7,7 +7,6 @@ package asg
 
 import (
 	"context"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -30,12 +29,7 @@ const (
 )
 
 // Backend serves one region.
-type Backend struct {
-	clients   *awsapi.Clients
-	catalog   *launch.Catalog
-	templates *launch.Templates
-	claims    *scaling.Claims
-}
+type Backend struct{ scaling.Region }
 
 var (
 	_ backend.Backend     = (*Backend)(nil)
@@ -44,26 +38,16 @@ var (
 
 // New returns the backend for the clients' region.
 func New(clients *awsapi.Clients, sources bootstrap.Sources) *Backend {
-	templates := launch.NewTemplates(clients)
-	return &Backend{
-		clients: clients, catalog: launch.NewCatalog(clients, sources),
-		templates: templates, claims: &scaling.Claims{Clients: clients, Templates: templates},
-	}
+	return &Backend{scaling.NewRegion(clients, sources)}
 }
 
 // List implements backend.Reader.
 func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.State, error) {
-	var pools []*v1.WorkerPool
-	for _, doc := range docs {
-		pools = append(pools, doc.(*v1.WorkerPool))
-	}
-	if err := b.catalog.CheckAccount(ctx, pools); err != nil {
-		return nil, err
-	}
-	groups, templates, err := b.inventory(ctx, pools)
+	found, err := scaling.Read(ctx, b.Region, docs, b.inventory)
 	if err != nil {
 		return nil, err
 	}
+	pools, groups := found.Pools, found.Groups
 
 	states := make([]backend.State, len(groups))
 	tasks, taskCtx := errgroup.WithContext(ctx)
@@ -80,41 +64,30 @@ func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.State, 
 	if err := b.warmImages(ctx, pools, groups); err != nil {
 		return nil, err
 	}
-	return append(states, b.remnants(templates, groups)...), nil
+	return append(states, b.remnants(found.Templates, groups)...), nil
 }
 
-// inventory reads the marked groups and templates, and the unmarked ones that
-// hold the pools' names. Meanwhile it looks up what the pools refer to.
-func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool) (groups []*group, templates []launch.Template, err error) {
-	var clusters []string
-	for _, pool := range pools {
-		clusters = append(clusters, pool.Spec.Cluster)
-	}
-	clusters = slices.Compact(slices.Sorted(slices.Values(clusters)))
-
+// inventory lists the groups. Meanwhile it reads the template versions that most will launch.
+func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool, clusters []string) (groups []*group, err error) {
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return b.catalog.Warm(ctx, pools) })
 	if len(pools) > fewPools {
-		tasks.Go(func() error { return b.templates.WarmLatest(ctx) })
+		tasks.Go(func() error { return b.Templates.WarmLatest(ctx) })
 	}
 	tasks.Go(func() (err error) {
 		groups, err = b.listGroups(ctx, pools, clusters)
 		return err
 	})
-	tasks.Go(func() (err error) {
-		templates, err = b.claims.Read(ctx, pools, clusters)
-		return err
-	})
 	err = tasks.Wait()
-	return groups, templates, err
+	return groups, err
 }
 
+// listGroups reads the marked groups, and the unmarked ones that hold the pools' names.
 func (b *Backend) listGroups(ctx context.Context, pools []*v1.WorkerPool, clusters []string) ([]*group, error) {
 	filter := astypes.Filter{Name: aws.String("tag:" + launch.ClusterTag), Values: clusters}
 	if len(clusters) > maxFilterValues {
 		filter = astypes.Filter{Name: aws.String("tag-key"), Values: []string{launch.ClusterTag}}
 	}
-	groups, err := b.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{Filters: []astypes.Filter{filter}})
+	groups, err := newGroups(scaling.Describe(ctx, b.Clients, &autoscaling.DescribeAutoScalingGroupsInput{Filters: []astypes.Filter{filter}}))
 	if err != nil {
 		return nil, err
 	}
@@ -128,18 +101,12 @@ func (b *Backend) listGroups(ctx context.Context, pools []*v1.WorkerPool, cluste
 			missing = append(missing, pool.Spec.CloudName)
 		}
 	}
-	for names := range slices.Chunk(missing, 50) {
-		named, err := b.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names})
-		if err != nil {
-			return nil, err
-		}
-		groups = append(groups, named...)
-	}
-	return groups, nil
+	named, err := newGroups(scaling.Named(ctx, b.Clients, missing...))
+	return append(groups, named...), err
 }
 
-func (b *Backend) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) ([]*group, error) {
-	found, err := scaling.Describe(ctx, b.clients, input)
+// newGroups decodes the result of a read.
+func newGroups(found []*scaling.Group, err error) ([]*group, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +121,7 @@ func (b *Backend) describeGroups(ctx context.Context, input *autoscaling.Describ
 
 // describeGroup returns nil if there is no such group.
 func (b *Backend) describeGroup(ctx context.Context, name string) (*group, error) {
-	groups, err := b.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	groups, err := newGroups(scaling.Named(ctx, b.Clients, name))
 	if len(groups) == 0 {
 		return nil, err
 	}
@@ -172,7 +139,7 @@ func (b *Backend) warmImages(ctx context.Context, pools []*v1.WorkerPool, groups
 	for i, pool := range pools {
 		requests[i] = launch.Request{Pool: pool, Past: pasts[pool]}
 	}
-	return b.catalog.WarmImages(ctx, requests)
+	return b.Catalog.WarmImages(ctx, requests)
 }
 
 // remnants returns our templates that no group or instance uses.
@@ -201,6 +168,6 @@ func (b *Backend) remnants(templates []launch.Template, groups []*group) []backe
 // poolOf returns a pool with only what a mark tells.
 func (b *Backend) poolOf(mark launch.Mark) *v1.WorkerPool {
 	return v1.NewWorkerPool(mark.Pool, v1.PoolSpec{
-		Cluster: mark.Cluster, Owner: mark.Owner, ASG: &v1.ASG{AWS: v1.AWS{Region: b.clients.Region}},
+		Cluster: mark.Cluster, Owner: mark.Owner, ASG: &v1.ASG{AWS: v1.AWS{Region: b.Clients.Region}},
 	})
 }

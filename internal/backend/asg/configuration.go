@@ -21,7 +21,7 @@ func (g *group) configuration() string { return aws.ToString(g.LaunchConfigurati
 // readConfiguration returns nil if there is no such configuration.
 func (b *Backend) readConfiguration(ctx context.Context, name string) (*launch.Version, error) {
 	input := &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}}
-	found, err := awsapi.All(ctx, autoscaling.NewDescribeLaunchConfigurationsPaginator(b.clients.AutoScaling, input),
+	found, err := awsapi.All(ctx, autoscaling.NewDescribeLaunchConfigurationsPaginator(b.Clients.AutoScaling, input),
 		func(page *autoscaling.DescribeLaunchConfigurationsOutput) []astypes.LaunchConfiguration {
 			return page.LaunchConfigurations
 		})

@@ -43,7 +43,7 @@ func (b *Backend) create(ctx context.Context, want backend.State, w *wanted) err
 	input.Tags = append(input.Tags, scaling.TagList(want.CloudName, tags)...)
 
 	err = w.whileInvisible(ctx, func() error {
-		_, err := b.clients.AutoScaling.CreateAutoScalingGroup(ctx, input)
+		_, err := b.Clients.AutoScaling.CreateAutoScalingGroup(ctx, input)
 		return err
 	})
 	if !awsapi.HasCode(err, "AlreadyExists") && (err != nil || r.copying == "") {
@@ -79,7 +79,7 @@ func (b *Backend) carryOver(ctx context.Context, input *autoscaling.CreateAutoSc
 			input.Tags = append(input.Tags, astypes.Tag{Key: tag.Key, Value: tag.Value, PropagateAtLaunch: tag.PropagateAtLaunch})
 		}
 	}
-	reply, err := b.clients.AutoScaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &old.Name})
+	reply, err := b.Clients.AutoScaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &old.Name})
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (b *Backend) copyAttachments(ctx context.Context, from string, successor *g
 		for _, metric := range old.EnabledMetrics {
 			input.Metrics = append(input.Metrics, aws.ToString(metric.Metric))
 		}
-		if _, err := b.clients.AutoScaling.EnableMetricsCollection(ctx, input); err != nil {
+		if _, err := b.Clients.AutoScaling.EnableMetricsCollection(ctx, input); err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func (b *Backend) copyAttachments(ctx context.Context, from string, successor *g
 }
 
 func (b *Backend) copyPolicies(ctx context.Context, from, to string) error {
-	client := b.clients.AutoScaling
+	client := b.Clients.AutoScaling
 	policies, err := awsapi.All(ctx, autoscaling.NewDescribePoliciesPaginator(client, &autoscaling.DescribePoliciesInput{AutoScalingGroupName: &from}),
 		func(page *autoscaling.DescribePoliciesOutput) []astypes.ScalingPolicy { return page.ScalingPolicies })
 	for _, p := range policies {
@@ -141,7 +141,7 @@ func (b *Backend) copyPolicies(ctx context.Context, from, to string) error {
 }
 
 func (b *Backend) copySchedules(ctx context.Context, from, to string) error {
-	client := b.clients.AutoScaling
+	client := b.Clients.AutoScaling
 	actions, err := awsapi.All(ctx, autoscaling.NewDescribeScheduledActionsPaginator(client, &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: &from}),
 		func(page *autoscaling.DescribeScheduledActionsOutput) []astypes.ScheduledUpdateGroupAction {
 			return page.ScheduledUpdateGroupActions

@@ -15,7 +15,7 @@ import (
 // group that still has instances. The group's template is then a remnant.
 func (b *Backend) Delete(ctx context.Context, live backend.State) error {
 	if live.Standing == backend.Remnant {
-		return b.claims.Delete(ctx, live.UID)
+		return b.Claims.Delete(ctx, live.UID)
 	}
 	return poll.Until(ctx, poll.Longest, func() (bool, error) {
 		g, err := b.describeGroup(ctx, live.CloudName)
@@ -29,7 +29,7 @@ func (b *Backend) Delete(ctx context.Context, live backend.State) error {
 		case len(g.Instances) > 0:
 			return false, nil
 		}
-		_, err = b.clients.AutoScaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &g.Name})
+		_, err = b.Clients.AutoScaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &g.Name})
 		if awsapi.HasCode(err, "ResourceInUse", "ScalingActivityInProgress") || awsapi.IsValidation(err, "not found", "pending delete") {
 			return false, nil
 		}

@@ -18,7 +18,7 @@ import (
 func (b *Backend) Export(_ context.Context, want backend.State, _ *backend.State) (export backend.Export, err error) {
 	w, spec := want.Native.(*wanted), &want.Pool().Spec
 	var group astypes.AutoScalingGroup
-	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.claims.Get(w.templateName())}
+	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.Claims.Get(w.templateName())}
 	if w.from != nil {
 		group, revision.Base = *w.from.AutoScalingGroup, w.from.version
 	}

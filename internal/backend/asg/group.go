@@ -58,6 +58,12 @@ func (g *group) variesByType() bool {
 	return false
 }
 
+// hasSegments reports an order of capacity types, which writing a Spot share would remove.
+func (g *group) hasSegments() bool {
+	d := g.fleet().distribution
+	return d != nil && len(d.DistributionSegments) > 0
+}
+
 // wantedBy returns the document that is about this group, or nil.
 func (g *group) wantedBy(pools []*v1.WorkerPool) *v1.WorkerPool {
 	for _, pool := range pools {

@@ -16,16 +16,12 @@ const nodegroupTag = "eks:nodegroup-name"
 
 // Import implements backend.Reader.
 func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
-	groups, err := b.search(ctx, search)
+	groups, err := newGroups(b.search(ctx, search))
 	if err != nil {
 		return nil, err
 	}
 	found := make([]backend.Found, len(groups))
-	for i, raw := range groups {
-		g, err := newGroup(raw)
-		if err != nil {
-			return nil, err
-		}
+	for i, g := range groups {
 		if found[i], err = b.describe(ctx, g, search); err != nil {
 			return nil, err
 		}
@@ -36,19 +32,19 @@ func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.
 func (b *Backend) search(ctx context.Context, search backend.Search) ([]*scaling.Group, error) {
 	if len(search.CloudNames) == 0 {
 		// Filters cannot say "any of these tags".
-		groups, err := scaling.Describe(ctx, b.clients, &autoscaling.DescribeAutoScalingGroupsInput{})
+		groups, err := scaling.Describe(ctx, b.Clients, &autoscaling.DescribeAutoScalingGroupsInput{})
 		return slices.DeleteFunc(groups, func(g *scaling.Group) bool {
 			return !inCluster(g.TagMap, search.Cluster) || checkImportable(g, search.Cluster) != nil
 		}), err
 	}
-	groups, err := scaling.Named(ctx, b.clients, search.CloudNames...)
+	groups, err := scaling.Named(ctx, b.Clients, search.CloudNames...)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range search.CloudNames {
 		i := slices.IndexFunc(groups, func(g *scaling.Group) bool { return g.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("%s has no Auto Scaling group %s; check the name, the region and the account", b.clients.Region, name)
+			return nil, fmt.Errorf("%s has no Auto Scaling group %s; check the name, the region and the account", b.Clients.Region, name)
 		}
 		if err := checkImportable(groups[i], search.Cluster); err != nil {
 			return nil, err

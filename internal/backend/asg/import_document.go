@@ -69,6 +69,8 @@ func (g *group) inexpressible() string {
 		return "it names zones and no subnets; give it subnets"
 	case g.variesByType():
 		return "it gives its machine types weights or images of their own; remove those"
+	case g.hasSegments():
+		return "it has distribution segments; remove those"
 	case slices.ContainsFunc(g.Overrides(), byAttributes) || (len(g.Overrides()) == 0 && g.version.Data.InstanceRequirements != nil):
 		return "it chooses machine types by their attributes; list the types instead"
 	default:
@@ -115,16 +117,16 @@ func (b *Backend) ownershipObstacle(ctx context.Context, g *group, pool *v1.Work
 		return "a file cannot say what it holds (" + faults[0].Path.String() + ": " + faults[0].Cause + ")", nil
 	}
 	image := pool.Spec.ASG.Image.ID
-	if architecture, err := b.catalog.ImageArchitecture(ctx, image); architecture == "" {
+	if architecture, err := b.Catalog.ImageArchitecture(ctx, image); architecture == "" {
 		return "its image " + image + " is no longer available", err
 	}
 	if g.version.IsConfiguration() {
 		return "", nil
 	}
-	if user, err := b.claims.OtherUser(ctx, g.version.TemplateID, g.Name); user != "" || err != nil {
+	if user, err := b.Claims.OtherUser(ctx, g.version.TemplateID, g.Name); user != "" || err != nil {
 		return "the group " + user + " uses it too", err
 	}
-	templates, err := b.templates.Named(ctx, []string{g.version.TemplateName})
+	templates, err := b.Templates.Named(ctx, []string{g.version.TemplateName})
 	if len(templates) > 0 && templates[0].Mark.Pool != "" && !templates[0].Mark.SamePool(launch.MarkOf(pool)) {
 		return "it is the pool " + templates[0].Mark.Pool + "'s", nil
 	}
@@ -133,7 +135,7 @@ func (b *Backend) ownershipObstacle(ctx context.Context, g *group, pool *v1.Work
 
 // nameTemplate gives the pool's future template another name if its usual one is taken.
 func (b *Backend) nameTemplate(ctx context.Context, pool *v1.WorkerPool) error {
-	templates, err := b.templates.Named(ctx, []string{pool.TemplateName()})
+	templates, err := b.Templates.Named(ctx, []string{pool.TemplateName()})
 	if len(templates) > 0 && !templates[0].Mark.SamePool(launch.MarkOf(pool)) {
 		pool.Spec.ASG.LaunchTemplate.Name = backend.Suffixed(pool.TemplateName(), "poolwright", v1.MaxTemplateName)
 	}

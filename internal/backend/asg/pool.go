@@ -26,7 +26,7 @@ type pool struct {
 func (b *Backend) Pool(state backend.State) backend.Pool {
 	want, _ := state.Native.(*wanted)
 	p := &pool{b: b, name: state.CloudName, want: want}
-	p.Clients, p.Keeper = b.clients, p
+	p.Clients, p.Keeper = b.Clients, p
 	return p
 }
 
@@ -62,7 +62,7 @@ func (p *pool) Revert(ctx context.Context, good backend.Member) error {
 	}
 	back := readFleet(g.Note.Before)
 	if ref := launch.ParseRef(good.Revision); ref.Number > 0 && ref != back.template && back.configuration == "" {
-		before, err := p.b.templates.Version(ctx, back.template.TemplateID, "", back.template.Version())
+		before, err := p.b.Templates.Version(ctx, back.template.TemplateID, "", back.template.Version())
 		if err != nil {
 			return err
 		}
@@ -76,6 +76,6 @@ func (p *pool) Revert(ctx context.Context, good backend.Member) error {
 	}
 	input := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &p.name}
 	back.writeTo(input)
-	_, err = p.b.clients.AutoScaling.UpdateAutoScalingGroup(ctx, input)
+	_, err = p.b.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, input)
 	return err
 }

@@ -3,8 +3,6 @@ package asg
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
@@ -12,14 +10,6 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/scaling"
-	"github.com/poolwright/poolwright/internal/poll"
-)
-
-const (
-	// propagation is how long a new instance profile or template may stay invisible to Auto Scaling.
-	propagation         = time.Minute
-	targetGroupsPerCall = 10
 )
 
 // Put implements backend.Writer. The record is written last, so whatever is
@@ -77,8 +67,8 @@ func (b *Backend) prepareLaunch(ctx context.Context, w *wanted, g *group) (*laun
 		}
 		return version, new(fleetOf(&w.Pool.Spec, version.Ref, g)), nil
 	}
-	if template := b.claims.Get(g.version.TemplateName); template != nil && w.external == nil {
-		return g.version, nil, b.templates.Mark(ctx, template, launch.MarkOf(w.doc))
+	if template := b.Claims.Get(g.version.TemplateName); template != nil && w.external == nil {
+		return g.version, nil, b.Templates.Mark(ctx, template, launch.MarkOf(w.doc))
 	}
 	return g.version, nil, nil
 }
@@ -130,7 +120,7 @@ func (b *Backend) ensureVersion(ctx context.Context, w *wanted, g *group) (*laun
 	if w.external != nil {
 		return w.external, nil
 	}
-	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.claims.Get(w.templateName())}
+	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.Claims.Get(w.templateName())}
 	if !mixed(&w.Pool.Spec) {
 		revision.InstanceType = w.Pool.Spec.MachineTypes[0]
 	}
@@ -159,17 +149,13 @@ func (b *Backend) ensureVersion(ctx context.Context, w *wanted, g *group) (*laun
 			revision.Adopted = revision.Adopted || version.Stamp.Adopted
 		}
 	}
-	return b.templates.Ensure(ctx, revision)
+	return b.Templates.Ensure(ctx, revision)
 }
 
 func (b *Backend) update(ctx context.Context, want backend.State, w *wanted, name string, launching *fleet) error {
 	spec := &w.Pool.Spec
-	return w.whileInvisible(ctx, func() error {
-		// Read just before writing: a max below the count would make AWS end nodes.
-		g, err := b.reread(ctx, name)
-		if err != nil {
-			return err
-		}
+	look := func(ctx context.Context) (*group, error) { return b.reread(ctx, name) }
+	write := func(g *group) error {
 		input := &autoscaling.UpdateAutoScalingGroupInput{
 			AutoScalingGroupName: &name, MinSize: &spec.Size.Min,
 			MaxSize:           count32(max(int(*spec.Size.Max), g.Desired())),
@@ -185,28 +171,35 @@ func (b *Backend) update(ctx context.Context, want backend.State, w *wanted, nam
 		} else if target := spec.Size.Target(max(g.Desired(), want.Floor)); target > g.Desired() {
 			input.DesiredCapacity = count32(target)
 		}
-		_, err = b.clients.AutoScaling.UpdateAutoScalingGroup(ctx, input)
+		_, err := b.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, input, awsapi.Once)
 		return err
+	}
+	return w.whileInvisible(ctx, func() error {
+		// Read just before writing: a max below the count would make AWS end nodes.
+		g, err := look(ctx)
+		if err != nil {
+			return err
+		}
+		return awsapi.Afresh(ctx, g, look, write)
 	})
 }
 
-// whileInvisible retries a write that names something too new for Auto Scaling
-// to see. A misspelt name gives the same error, so the retry is bounded.
+// whileInvisible retries a write that names a profile or a template too new for Auto Scaling to see.
 func (w *wanted) whileInvisible(ctx context.Context, write func() error) error {
-	waitCtx, cancel := context.WithTimeout(ctx, propagation)
-	defer cancel()
 	const badProfile = "Invalid IAM Instance Profile"
 	var refusal error
-	err := poll.Until(waitCtx, poll.Longest, func() (bool, error) {
-		err := write()
-		if awsapi.IsValidation(err, badProfile) || (awsapi.IsValidation(err, "specified launch template", "template version") && awsapi.IsValidation(err, "does not exist")) {
+	err := awsapi.Eventually(ctx, func(err error) bool {
+		tooNew := awsapi.IsValidation(err, badProfile) || launch.Unseen(err)
+		// A try that the deadline cut short says less than the one before it.
+		if tooNew {
 			refusal = err
-			return false, nil
+		} else if ctx.Err() == nil {
+			refusal = nil
 		}
-		return true, err
-	})
+		return tooNew
+	}, write)
 	switch {
-	case err == nil || refusal == nil || waitCtx.Err() == nil:
+	case err == nil || refusal == nil:
 		return err
 	case awsapi.IsValidation(refusal, badProfile) && w.external == nil:
 		return v1.Fault{
@@ -217,38 +210,4 @@ func (w *wanted) whileInvisible(ctx context.Context, write func() error) error {
 	default:
 		return refusal
 	}
-}
-
-// setTargetGroups attaches before it detaches, as far as the limit of 50 allows.
-func (b *Backend) setTargetGroups(ctx context.Context, g *group, arns []string) error {
-	added, removed := scaling.Without(arns, g.TargetGroupARNs), scaling.Without(g.TargetGroupARNs, arns)
-	early := min(len(added), max(50-len(g.TargetGroupARNs), 0))
-	if err := b.attach(ctx, g.Name, added[:early]); err != nil || len(removed) == 0 {
-		return err
-	}
-	for batch := range slices.Chunk(removed, targetGroupsPerCall) {
-		input := &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: &g.Name, TargetGroupARNs: batch}
-		if _, err := b.clients.AutoScaling.DetachLoadBalancerTargetGroups(ctx, input); err != nil {
-			return err
-		}
-	}
-	// A target group stays listed until its connections have drained.
-	err := poll.Until(ctx, poll.Longest, func() (bool, error) {
-		now, err := b.describeGroup(ctx, g.Name)
-		return now == nil || len(scaling.Without(removed, now.TargetGroupARNs)) == len(removed), err
-	})
-	if err != nil {
-		return fmt.Errorf("waiting for target groups to detach: %w", err)
-	}
-	return b.attach(ctx, g.Name, added[early:])
-}
-
-func (b *Backend) attach(ctx context.Context, name string, arns []string) error {
-	for batch := range slices.Chunk(arns, targetGroupsPerCall) {
-		input := &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: &name, TargetGroupARNs: batch}
-		if _, err := b.clients.AutoScaling.AttachLoadBalancerTargetGroups(ctx, input); err != nil {
-			return err
-		}
-	}
-	return nil
 }

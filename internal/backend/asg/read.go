@@ -64,7 +64,7 @@ func (b *Backend) read(ctx context.Context, g *group, doc *v1.WorkerPool) (backe
 // launch configuration, to its data.
 func (b *Backend) loadVersion(ctx context.Context, g *group) (err error) {
 	if spec := g.TemplateSpec(); spec != nil {
-		g.version, err = b.templates.Version(ctx, aws.ToString(spec.LaunchTemplateId), aws.ToString(spec.LaunchTemplateName), aws.ToString(spec.Version))
+		g.version, err = b.Templates.Version(ctx, aws.ToString(spec.LaunchTemplateId), aws.ToString(spec.LaunchTemplateName), aws.ToString(spec.Version))
 	} else if g.configuration() != "" {
 		g.version, err = b.readConfiguration(ctx, g.configuration())
 	}
@@ -80,7 +80,7 @@ func (b *Backend) loadVersion(ctx context.Context, g *group) (err error) {
 	if i := slices.IndexFunc(g.history, func(v *launch.Version) bool { return v.Ref == g.version.Ref }); i >= 0 {
 		g.version = g.history[i]
 	}
-	g.version, err = b.catalog.WithDiskDevice(ctx, g.version)
+	g.version, err = b.Catalog.WithDiskDevice(ctx, g.version)
 	return err
 }
 
@@ -89,7 +89,7 @@ func (b *Backend) history(ctx context.Context, g *group, known *launch.Version) 
 	if known.IsConfiguration() {
 		return []*launch.Version{known}, nil
 	}
-	versions, err := b.templates.History(ctx, known)
+	versions, err := b.Templates.History(ctx, known)
 	history := make([]*launch.Version, len(versions))
 	for i, version := range versions {
 		history[i] = g.stamped(version)

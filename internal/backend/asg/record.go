@@ -94,3 +94,11 @@ func readRecord(tags map[string]string) (record, error) {
 	}
 	return r, err
 }
+
+// baseName reverses backend.Suffixed, for a name that was not cut.
+func (r record) baseName(name string) string {
+	if r.suffix == "" {
+		return name
+	}
+	return strings.TrimSuffix(name, "-"+r.suffix)
+}

@@ -16,6 +16,8 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/scaling"
 )
 
+const maxGroupName = 255
+
 // wanted is the Native of a resolved state.
 type wanted struct {
 	*launch.Launch
@@ -34,10 +36,10 @@ func (b *Backend) Resolve(ctx context.Context, doc v1.Object, live *backend.Stat
 	w := &wanted{doc: doc.(*v1.WorkerPool), from: groupOf(live)}
 	g := w.from
 	var err error
-	if w.Launch, err = b.catalog.Resolve(ctx, launch.Request{Pool: w.doc, Past: g.past()}); err != nil {
+	if w.Launch, err = b.Catalog.Resolve(ctx, launch.Request{Pool: w.doc, Past: g.past()}); err != nil {
 		return backend.State{}, err
 	}
-	if w.external, err = b.claims.External(ctx, w.doc); err != nil {
+	if w.external, err = b.Claims.External(ctx, w.doc); err != nil {
 		return backend.State{}, err
 	}
 	if g != nil {
@@ -117,12 +119,15 @@ func (b *Backend) check(ctx context.Context, w *wanted, state backend.State) err
 		use = scaling.Use{TemplateID: g.version.TemplateID, Group: g.Name}
 	}
 	if w.external == nil {
-		if err := b.claims.CheckName(ctx, w.doc, w.templateName(), use); err != nil {
+		if err := b.Claims.CheckName(ctx, w.doc, w.templateName(), use); err != nil {
 			return err
 		}
 	}
 	if g != nil && g.variesByType() {
 		return fmt.Errorf("the group %s gives its machine types weights or images of their own, so its nodes cannot be counted or compared; remove those from the group", g.Name)
+	}
+	if g != nil && g.hasSegments() {
+		return fmt.Errorf("the group %s has distribution segments, which a file cannot say and a change would remove; remove them from the group", g.Name)
 	}
 	return checkTags(w, state.Pool())
 }
@@ -194,10 +199,10 @@ func (b *Backend) Successor(want backend.State, old []backend.State) backend.Sta
 // Shapes implements backend.Reader.
 func (b *Backend) Shapes(ctx context.Context, want backend.State) ([]corev1.Node, error) {
 	w := want.Native.(*wanted)
-	return b.catalog.Shapes(ctx, w.Launch, w.external)
+	return b.Catalog.Shapes(ctx, w.Launch, w.external)
 }
 
 // NewestImage implements backend.ImageFinder.
 func (b *Backend) NewestImage(ctx context.Context, doc v1.Object, live *backend.State) (string, error) {
-	return b.catalog.NewestImage(ctx, launch.Request{Pool: doc.(*v1.WorkerPool), Past: groupOf(live).past()})
+	return b.Catalog.NewestImage(ctx, launch.Request{Pool: doc.(*v1.WorkerPool), Past: groupOf(live).past()})
 }

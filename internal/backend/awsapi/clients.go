@@ -5,14 +5,11 @@ package awsapi
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -62,46 +59,6 @@ func New(cfg aws.Config) *Clients {
 		SSM:         ssm.NewFromConfig(cfg),
 		STS:         sts.NewFromConfig(cfg),
 	}
-}
-
-const (
-	// Throttling always passes, and a large plan must outlast it.
-	throttledAttempts = 20
-	// Other faults may not, and the user is waiting to hear.
-	otherAttempts = 4
-	longestPause  = 10 * time.Second
-	busyCode      = "ScalingActivityInProgress"
-)
-
-func newRetryer() aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts = throttledAttempts
-		// Auto Scaling turns some writes away while it is launching or ending instances.
-		o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{busyCode: {}}})
-		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-			if throttled(err) {
-				return aws.TrueTernary
-			}
-			return aws.UnknownTernary
-		}))
-		o.Backoff = retry.BackoffDelayerFunc(pause)
-		// The default budget of retries runs out part-way through a throttled plan.
-		o.RateLimiter = ratelimit.None
-	})
-}
-
-func pause(attempt int, err error) (time.Duration, error) {
-	if attempt >= otherAttempts && !throttled(err) && !HasCode(err, busyCode) {
-		return 0, err
-	}
-	ceiling := min(100*time.Millisecond<<attempt, longestPause)
-	return ceiling/2 + rand.N(ceiling/2), nil //nolint:gosec // Jitter need not be unpredictable.
-}
-
-func throttled(err error) bool {
-	// EKS passes on EC2's throttling as a fault in the request.
-	relayed := HasCode(err, "InvalidRequestException") && Mentions(err, "Request limit exceeded")
-	return relayed || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 
 // Pager is any of the SDK's paginators.

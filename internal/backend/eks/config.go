@@ -118,6 +118,24 @@ func (w *wanted) updateConfig(g *group) *ekstypes.NodegroupUpdateConfig {
 	return &config
 }
 
+// checkPace refuses what EKS would, perhaps only after nodes have been drained.
+func (w *wanted) checkPace() error {
+	most, size := w.doc.Spec.Rollout.MaxUnavailable, *w.doc.Spec.Size.Max
+	if most.Type == intstr.String || most.IntVal <= size {
+		return nil
+	}
+	return v1.Fault{
+		Path:  v1.Path{"spec", "rollout", "maxUnavailable"},
+		Cause: fmt.Sprintf("%d is above size.max, which EKS refuses", most.IntVal),
+		Fix:   fmt.Sprintf("use at most %d, or a percentage", size),
+	}
+}
+
+// keepsPace reports a live group that has both of the values that checkPace compares.
+func (w *wanted) keepsPace(g *group) bool {
+	return g != nil && g.maxUnavailable() == *w.doc.Spec.Rollout.MaxUnavailable && g.bounds().Max == int(*w.doc.Spec.Size.Max)
+}
+
 func (g *group) repairs() bool {
 	return g.NodeRepairConfig != nil && aws.ToBool(g.NodeRepairConfig.Enabled)
 }

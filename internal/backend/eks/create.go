@@ -23,8 +23,8 @@ func (b *Backend) create(ctx context.Context, want backend.State, w *wanted) err
 	if err != nil {
 		return err
 	}
-	err = whileInvisible(ctx, func() error {
-		_, err := b.clients.EKS.CreateNodegroup(ctx, w.createInput(want, version))
+	err = awsapi.Eventually(ctx, launch.Unseen, func() error {
+		_, err := b.Clients.EKS.CreateNodegroup(ctx, w.createInput(want, version))
 		return err
 	})
 	// A name in use may be our own work, if the reply to an earlier try was lost.

@@ -18,7 +18,7 @@ import (
 // then a remnant.
 func (b *Backend) Delete(ctx context.Context, live backend.State) error {
 	if live.Standing == backend.Remnant {
-		return b.claims.Delete(ctx, live.UID)
+		return b.Claims.Delete(ctx, live.UID)
 	}
 	at, asked := addressOf(live), false
 	return poll.Until(ctx, poll.Longest, func() (bool, error) {
@@ -38,7 +38,7 @@ func (b *Backend) Delete(ctx context.Context, live backend.State) error {
 		if !g.empty() {
 			return false, fmt.Errorf("the node group %s has new machines, which must be drained first; run the command again", g.name)
 		}
-		_, err = b.clients.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &at.cluster, NodegroupName: &at.name})
+		_, err = b.Clients.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &at.cluster, NodegroupName: &at.name})
 		if asked = err == nil; awsapi.HasCode(err, codeInUse, codeNotFound) {
 			return false, nil
 		}

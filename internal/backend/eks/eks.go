@@ -22,12 +22,7 @@ import (
 )
 
 // Backend serves one region.
-type Backend struct {
-	clients   *awsapi.Clients
-	catalog   *launch.Catalog
-	templates *launch.Templates
-	claims    *scaling.Claims
-}
+type Backend struct{ scaling.Region }
 
 var (
 	_ backend.Backend     = (*Backend)(nil)
@@ -37,26 +32,16 @@ var (
 
 // New returns the backend for the clients' region.
 func New(clients *awsapi.Clients, sources bootstrap.Sources) *Backend {
-	templates := launch.NewTemplates(clients)
-	return &Backend{
-		clients: clients, catalog: launch.NewCatalog(clients, sources),
-		templates: templates, claims: &scaling.Claims{Clients: clients, Templates: templates},
-	}
+	return &Backend{scaling.NewRegion(clients, sources)}
 }
 
 // List implements backend.Reader.
 func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.State, error) {
-	var pools []*v1.WorkerPool
-	for _, doc := range docs {
-		pools = append(pools, doc.(*v1.WorkerPool))
-	}
-	if err := b.catalog.CheckAccount(ctx, pools); err != nil {
-		return nil, err
-	}
-	all, templates, err := b.inventory(ctx, pools)
+	found, err := scaling.Read(ctx, b.Region, docs, b.inventory)
 	if err != nil {
 		return nil, err
 	}
+	pools, all := found.Pools, found.Groups
 	var ours []*group
 	for _, g := range all {
 		if g.doc = g.wantedBy(pools); g.doc != nil || g.marked() {
@@ -66,28 +51,16 @@ func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.State, 
 	if err := b.loadParts(ctx, ours...); err != nil {
 		return nil, err
 	}
-	states := b.remnants(templates, all)
+	states := b.remnants(found.Templates, all)
 	for _, g := range ours {
 		states = append(states, b.read(g))
 	}
 	return states, nil
 }
 
-// inventory reads the clusters' node groups and templates. Meanwhile it looks
-// up what the pools refer to.
-func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool) (groups []*group, templates []launch.Template, err error) {
-	var clusters []string
-	for _, pool := range pools {
-		clusters = append(clusters, pool.Spec.Cluster)
-	}
-	clusters = slices.Compact(slices.Sorted(slices.Values(clusters)))
-
+// inventory reads the clusters' node groups.
+func (b *Backend) inventory(ctx context.Context, _ []*v1.WorkerPool, clusters []string) ([]*group, error) {
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return b.catalog.Warm(ctx, pools) })
-	tasks.Go(func() (err error) {
-		templates, err = b.claims.Read(ctx, pools, clusters)
-		return err
-	})
 	byCluster := make([][]*group, len(clusters))
 	for i, cluster := range clusters {
 		tasks.Go(func() (err error) {
@@ -95,13 +68,13 @@ func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool) (groups
 			return err
 		})
 	}
-	err = tasks.Wait()
-	return slices.Concat(byCluster...), templates, err
+	err := tasks.Wait()
+	return slices.Concat(byCluster...), err
 }
 
 // listGroups describes every group of a cluster, since a listing shows no tags.
 func (b *Backend) listGroups(ctx context.Context, cluster string) ([]*group, error) {
-	pager := eks.NewListNodegroupsPaginator(b.clients.EKS, &eks.ListNodegroupsInput{ClusterName: &cluster})
+	pager := eks.NewListNodegroupsPaginator(b.Clients.EKS, &eks.ListNodegroupsInput{ClusterName: &cluster})
 	names, err := awsapi.All(ctx, pager, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
 	if awsapi.HasCode(err, codeNotFound) {
 		return nil, nil // Resolve reports it against the pool.
@@ -136,6 +109,6 @@ func (b *Backend) remnants(templates []launch.Template, groups []*group) []backe
 // poolOf returns a pool with only what a mark tells.
 func (b *Backend) poolOf(mark launch.Mark) *v1.WorkerPool {
 	return v1.NewWorkerPool(mark.Pool, v1.PoolSpec{
-		Cluster: mark.Cluster, Owner: mark.Owner, EKS: &v1.EKS{AWS: v1.AWS{Region: b.clients.Region}},
+		Cluster: mark.Cluster, Owner: mark.Owner, EKS: &v1.EKS{AWS: v1.AWS{Region: b.Clients.Region}},
 	})
 }

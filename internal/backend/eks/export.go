@@ -25,7 +25,7 @@ func (b *Backend) Export(_ context.Context, want backend.State, _ *backend.State
 	case w.staysBare():
 		version = &launch.Version{Data: &launch.Data{}}
 	default:
-		revision := w.exportedRevision(b.claims.Get(w.templateName()))
+		revision := w.exportedRevision(b.Claims.Get(w.templateName()))
 		template = &ekstypes.LaunchTemplateSpecification{Version: new("")}
 		version = &launch.Version{Data: &launch.Data{InstanceType: ec2types.InstanceType(revision.InstanceType)}}
 		if export, *template.Version, err = revision.Export(g != nil && w.keepsTemplate(g)); err != nil {

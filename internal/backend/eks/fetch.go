@@ -24,7 +24,7 @@ const (
 
 // describe returns a group without its parts, or nil if there is none.
 func (b *Backend) describe(ctx context.Context, at address) (*group, error) {
-	reply, err := b.clients.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &at.cluster, NodegroupName: &at.name})
+	reply, err := b.Clients.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &at.cluster, NodegroupName: &at.name})
 	if awsapi.HasCode(err, codeNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -73,7 +73,7 @@ func (b *Backend) loadBacking(ctx context.Context, groups []*group) error {
 			names = append(names, name)
 		}
 	}
-	found, err := scaling.Named(ctx, b.clients, names...)
+	found, err := scaling.Named(ctx, b.Clients, names...)
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (b *Backend) checkVacant(ctx context.Context, g *group) error {
 	if g.Status == ekstypes.NodegroupStatusCreating || g.Status == ekstypes.NodegroupStatusDeleting {
 		return nil // Nothing is done to it until it has been read again.
 	}
-	instances, err := scaling.Instances(ctx, b.clients,
+	instances, err := scaling.Instances(ctx, b.Clients,
 		launch.Filter("tag:eks:cluster-name", g.cluster), launch.Filter("tag:eks:nodegroup-name", g.name),
 		launch.Filter("instance-state-name", "pending", "running"))
 	if len(instances) > 0 {
@@ -107,11 +107,11 @@ func (b *Backend) checkVacant(ctx context.Context, g *group) error {
 // loadVersion reads the group's template version, with all that is known of its making.
 func (b *Backend) loadVersion(ctx context.Context, g *group) error {
 	named := g.LaunchTemplate
-	found, err := b.templates.Version(ctx, aws.ToString(named.Id), aws.ToString(named.Name), aws.ToString(named.Version))
+	found, err := b.Templates.Version(ctx, aws.ToString(named.Id), aws.ToString(named.Name), aws.ToString(named.Version))
 	if found == nil {
 		return err
 	}
-	cluster, err := b.catalog.EKSCluster(ctx, g.doc)
+	cluster, err := b.Catalog.EKSCluster(ctx, g.doc)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (b *Backend) loadVersion(ctx context.Context, g *group) error {
 		stamp := &version.Stamp
 		stamp.Boot, stamp.Live, stamp.Query, stamp.KubernetesVersion = vouched.boot, vouched.live, vouched.query, vouched.kubernetesVersion
 	case !version.Ours && !g.external():
-		history, err := b.templates.History(ctx, found)
+		history, err := b.Templates.History(ctx, found)
 		if err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func (b *Backend) newest(ctx context.Context, c imageChoice, version string) (st
 	if c.amiType != amiTypes[c.block.OS][c.architecture] {
 		return "", nil
 	}
-	return b.catalog.NewestRelease(ctx, c.block.OS, version, c.architecture)
+	return b.Catalog.NewestRelease(ctx, c.block.OS, version, c.architecture)
 }
 
 // imageAt returns the image for a Kubernetes version, and the newest release.
@@ -188,7 +188,7 @@ func (g *group) past() launch.Past {
 func (b *Backend) NewestImage(ctx context.Context, doc v1.Object, live *backend.State) (string, error) {
 	pool := doc.(*v1.WorkerPool)
 	if !pool.Spec.EKSImage() {
-		return b.catalog.NewestImage(ctx, launch.Request{Pool: pool, Past: groupOf(live).past()})
+		return b.Catalog.NewestImage(ctx, launch.Request{Pool: pool, Past: groupOf(live).past()})
 	}
 	w, err := b.lookUp(ctx, pool, groupOf(live))
 	if err != nil {
@@ -199,7 +199,7 @@ func (b *Backend) NewestImage(ctx context.Context, doc v1.Object, live *backend.
 	if release == "" && err == nil {
 		err = v1.Fault{
 			Path:  v1.Path{"spec", "eks", "image"},
-			Cause: fmt.Sprintf("%s publishes no release of %s for Kubernetes %s", b.clients.Region, c.amiType, w.version(c)),
+			Cause: fmt.Sprintf("%s publishes no release of %s for Kubernetes %s", b.Clients.Region, c.amiType, w.version(c)),
 			Fix:   "check this block, machineTypes and kubernetesVersion",
 		}
 	}

@@ -35,7 +35,7 @@ func (b *Backend) Import(ctx context.Context, search backend.Search) ([]backend.
 		}
 		docs = append(docs, g.doc)
 	}
-	if _, err := b.claims.Read(ctx, docs, []string{search.Cluster}); err != nil {
+	if _, err := b.Claims.Read(ctx, docs, []string{search.Cluster}); err != nil {
 		return nil, err
 	}
 	if err := b.loadParts(ctx, groups...); err != nil {
@@ -57,7 +57,7 @@ func (b *Backend) search(ctx context.Context, search backend.Search) ([]*group, 
 	}
 	for _, name := range search.CloudNames {
 		if !slices.ContainsFunc(all, func(g *group) bool { return g.name == name }) {
-			return nil, fmt.Errorf("%s has no node group %s in a cluster named %s; check the names and the region", b.clients.Region, name, search.Cluster)
+			return nil, fmt.Errorf("%s has no node group %s in a cluster named %s; check the names and the region", b.Clients.Region, name, search.Cluster)
 		}
 	}
 	var groups []*group

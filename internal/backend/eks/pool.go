@@ -18,7 +18,7 @@ import (
 // an autoscaler does, and keeps its note in the node group's tags. A change of
 // settings is EKS's to roll, so only condemned members are outdated here.
 type pool struct {
-	*Backend
+	b *Backend
 	scaling.Pool
 	at     address
 	judged bool
@@ -33,13 +33,13 @@ type pool struct {
 // Pool implements backend.Writer.
 func (b *Backend) Pool(state backend.State) backend.Pool {
 	_, judged := state.Native.(*wanted)
-	p := &pool{Backend: b, at: addressOf(state), judged: judged}
-	p.Clients, p.Keeper = b.clients, p
+	p := &pool{b: b, at: addressOf(state), judged: judged}
+	p.Clients, p.Keeper = b.Clients, p
 	return p
 }
 
 func (p *pool) Group(ctx context.Context) (_ *scaling.Group, err error) {
-	if p.last, err = p.fetch(ctx, p.at, nil); err != nil {
+	if p.last, err = p.b.fetch(ctx, p.at, nil); err != nil {
 		return nil, err
 	}
 	if p.last.backing == nil {
@@ -55,7 +55,7 @@ func (p *pool) Launching() launch.Words { return nil }
 func (p *pool) Revert(context.Context, backend.Member) error { return nil }
 
 func (p *pool) WriteNote(ctx context.Context, n *scaling.Note) error {
-	return n.Edit(p.last.Tags).AtOnce(ctx, p.tagger(p.last))
+	return n.Edit(p.last.Tags).AtOnce(ctx, p.b.tagger(p.last))
 }
 
 func (p *pool) Observe(ctx context.Context) (backend.Snapshot, error) {
@@ -86,11 +86,11 @@ func (p *pool) Observe(ctx context.Context) (backend.Snapshot, error) {
 
 // Hold waits out an update first, in which EKS moves nodes and bounds by itself.
 func (p *pool) Hold(ctx context.Context, purpose backend.Purpose, cluster string) error {
-	g, err := p.idle(ctx, p.at)
+	g, err := p.b.idle(ctx, p.at)
 	if err != nil {
 		return err
 	}
-	if err := p.loadParts(ctx, g); err != nil {
+	if err := p.b.loadParts(ctx, g); err != nil {
 		return err
 	}
 	if g.backing == nil && purpose == backend.Retiring {
@@ -110,7 +110,7 @@ func (p *pool) LaunchFailure(ctx context.Context, since time.Time) (string, erro
 
 // Release tells EKS the bounds, since those of the hold were set behind its back.
 func (p *pool) Release(ctx context.Context, bounds backend.Bounds) error {
-	err := p.configure(ctx, p.at, nil, func(g *group) *eks.UpdateNodegroupConfigInput {
+	err := p.b.configure(ctx, p.at, nil, func(g *group) *eks.UpdateNodegroupConfigInput {
 		if config := g.scalingConfig(bounds, 0); config != nil && g.note != nil && !g.broken() {
 			return &eks.UpdateNodegroupConfigInput{ScalingConfig: config}
 		}

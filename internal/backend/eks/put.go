@@ -2,16 +2,13 @@ package eks
 
 import (
 	"context"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/poll"
 )
 
 // Put implements backend.Writer. It leaves to Roll what would replace a machine.
@@ -25,8 +22,8 @@ func (b *Backend) Put(ctx context.Context, want backend.State, live *backend.Sta
 		return err
 	}
 	// The group's mark comes after the template's, as the one write that adopts it.
-	if template := b.claims.Get(w.templateName()); w.ownsTemplate(g, template) {
-		if err := b.templates.Mark(ctx, template, launch.MarkOf(w.doc)); err != nil {
+	if template := b.Claims.Get(w.templateName()); w.ownsTemplate(g, template) {
+		if err := b.Templates.Mark(ctx, template, launch.MarkOf(w.doc)); err != nil {
 			return err
 		}
 	}
@@ -60,7 +57,7 @@ func (b *Backend) ensureVersion(ctx context.Context, w *wanted, g *group) (*laun
 	if g != nil && !w.rolls(g) {
 		return g.version, nil // A new version would replace the current members too.
 	}
-	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.claims.Get(w.templateName())}
+	revision := launch.Revision{Launch: w.Launch, Name: w.templateName(), Template: b.Claims.Get(w.templateName())}
 	switch {
 	case g != nil:
 		revision.Base, revision.InstanceType = g.version, g.templateType()
@@ -70,27 +67,10 @@ func (b *Backend) ensureVersion(ctx context.Context, w *wanted, g *group) (*laun
 	if g == nil && w.doc.Spec.CapacityType == v1.CapacityBlock {
 		revision.InstanceType = w.doc.Spec.MachineTypes[0] // It goes with the reservation.
 	}
-	return b.templates.Ensure(ctx, revision)
+	return b.Templates.Ensure(ctx, revision)
 }
 
 // templateSpec names a version by its template's ID alone, since EKS refuses ID and name together.
 func templateSpec(version *launch.Version) *ekstypes.LaunchTemplateSpecification {
 	return &ekstypes.LaunchTemplateSpecification{Id: &version.TemplateID, Version: new(version.Version())}
-}
-
-// propagation is how long a new template version may stay invisible to EKS.
-const propagation = time.Minute
-
-// whileInvisible retries a write that names a version too new for EKS to see.
-func whileInvisible(ctx context.Context, write func() error) error {
-	deadline := time.Now().Add(propagation)
-	return poll.Until(ctx, poll.Longest, func() (bool, error) {
-		err := write()
-		invisible := awsapi.Mentions(err, "launch template could not be found") ||
-			(awsapi.Mentions(err, "specified launch template", "template version") && awsapi.Mentions(err, "does not exist"))
-		if invisible && time.Now().Before(deadline) {
-			return false, nil
-		}
-		return true, err
-	})
 }

@@ -2,7 +2,6 @@ package eks
 
 import (
 	"context"
-	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
@@ -11,17 +10,8 @@ import (
 
 // Release implements backend.Writer.
 func (b *Backend) Release(ctx context.Context, live backend.State) (notes []string, err error) {
-	mark := launch.MarkOf(live.Pool())
-	templates, err := b.templates.InClusters(ctx, []string{mark.Cluster})
-	if err != nil {
+	if err := b.Templates.Release(ctx, launch.MarkOf(live.Pool())); err != nil {
 		return nil, err
-	}
-	for _, template := range templates {
-		if template.Mark.SamePool(mark) {
-			if err := b.templates.Unmark(ctx, template.ID); err != nil {
-				return nil, err
-			}
-		}
 	}
 	g := groupOf(&live)
 	if g == nil {
@@ -36,5 +26,5 @@ func (b *Backend) Release(ctx context.Context, live backend.State) (notes []stri
 		notes = append(notes, "a roll is unfinished, so the nodes differ from each other")
 	}
 	notes = append(notes, "the label "+v1.PoolLabel+" stays, since workloads may select it")
-	return notes, b.tagger(g)(ctx, launch.EditTags(g.Tags, nil, func(key string) bool { return strings.HasPrefix(key, v1.Group+"/") }))
+	return notes, b.tagger(g)(ctx, launch.RemoveOurs(g.Tags))
 }

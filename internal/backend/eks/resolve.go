@@ -53,7 +53,10 @@ func (b *Backend) Resolve(ctx context.Context, doc v1.Object, live *backend.Stat
 	if err := cmp.Or(b.chooseImages(ctx, w), b.checkTemplateName(ctx, w), w.checkTags()); err != nil {
 		return backend.State{}, err
 	}
-	w.newRefusal = cmp.Or(w.newRefusal, w.checkRemoteAccess())
+	if err := w.checkPace(); err != nil && !w.keepsPace(g) {
+		return backend.State{}, err
+	}
+	w.newRefusal = cmp.Or(w.newRefusal, w.checkRemoteAccess(), w.checkPace())
 	if w.image.custom() && len(w.doc.Spec.Taints) > 0 {
 		w.Notes = append(w.Notes, "on a custom AMI, EKS adds the taints some time after a node joins, and any pod can land there first; "+
 			"to keep pods off, have the user data register them too, as with the kubelet's registerWithTaints")
@@ -64,7 +67,7 @@ func (b *Backend) Resolve(ctx context.Context, doc v1.Object, live *backend.Stat
 		return state, w.newRefusal
 	}
 	state.Count, state.Retired = w.doc.Spec.Size.Target(live.Count), w.retired(g)
-	state.Unseen = w.unseen(g, b.claims.Get(w.templateName()))
+	state.Unseen = w.unseen(g, b.Claims.Get(w.templateName()))
 	state.Notes = append(state.Notes, w.cautions(g)...)
 	state.SameKubelet, state.SameDisk = w.resembles(g, live.Pool())
 	if g.backing == nil {
@@ -86,10 +89,10 @@ func (b *Backend) lookUp(ctx context.Context, doc *v1.WorkerPool, g *group) (w *
 			w.suffix = g.record.suffix
 		}
 	}
-	if w.cluster, err = b.catalog.EKSCluster(ctx, doc); err != nil {
+	if w.cluster, err = b.Catalog.EKSCluster(ctx, doc); err != nil {
 		return nil, err
 	}
-	if w.external, err = b.claims.External(ctx, doc); err != nil {
+	if w.external, err = b.Claims.External(ctx, doc); err != nil {
 		return nil, err
 	}
 	if w.external != nil {
@@ -97,7 +100,7 @@ func (b *Backend) lookUp(ctx context.Context, doc *v1.WorkerPool, g *group) (w *
 			return nil, err
 		}
 	}
-	if w.Launch, err = b.catalog.Resolve(ctx, launch.Request{Pool: w.settled, Past: g.past()}); err != nil {
+	if w.Launch, err = b.Catalog.Resolve(ctx, launch.Request{Pool: w.settled, Past: g.past()}); err != nil {
 		return nil, err
 	}
 	w.addClusterGroup()
@@ -186,7 +189,7 @@ func (b *Backend) checkTemplateName(ctx context.Context, w *wanted) error {
 	if g := w.from; g != nil && !g.record.external {
 		use = scaling.Use{TemplateID: g.templateID(), Group: g.backingName(), Rival: g.rival}
 	}
-	return b.claims.CheckName(ctx, w.doc, w.templateName(), use)
+	return b.Claims.CheckName(ctx, w.doc, w.templateName(), use)
 }
 
 // state returns the pool as it would read back.

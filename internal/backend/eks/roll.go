@@ -9,6 +9,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -88,11 +89,11 @@ func (b *Backend) updateVersion(ctx context.Context, at address, w *wanted, due 
 			}
 			input.LaunchTemplate = templateSpec(version)
 		}
-		reply, err := b.clients.EKS.UpdateNodegroupVersion(ctx, input)
+		reply, err := b.Clients.EKS.UpdateNodegroupVersion(ctx, input)
 		if err != nil {
 			return nil, err
 		}
 		return reply.Update, nil
 	}
-	return whileInvisible(ctx, func() error { return b.update(ctx, at, w.doc, send) })
+	return awsapi.Eventually(ctx, launch.Unseen, func() error { return b.update(ctx, at, w.doc, send) })
 }

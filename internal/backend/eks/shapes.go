@@ -19,7 +19,7 @@ const (
 // Shapes implements backend.Reader.
 func (b *Backend) Shapes(ctx context.Context, want backend.State) ([]corev1.Node, error) {
 	w := want.Native.(*wanted)
-	shapes, err := b.catalog.Shapes(ctx, w.Launch, w.external)
+	shapes, err := b.Catalog.Shapes(ctx, w.Launch, w.external)
 	for i := range shapes {
 		node := &shapes[i]
 		node.Labels[groupLabel], node.Labels[capacityLabel] = want.CloudName, string(capacityTypes[w.doc.Spec.CapacityType])

@@ -22,10 +22,10 @@ func (b *Backend) tagger(g *group) func(context.Context, launch.TagEdit) error {
 	return func(ctx context.Context, edit launch.TagEdit) (err error) {
 		if len(edit.Remove) > 0 {
 			input := &eks.UntagResourceInput{ResourceArn: g.NodegroupArn, TagKeys: slices.Sorted(maps.Keys(edit.Remove))}
-			_, err = b.clients.EKS.UntagResource(ctx, input)
+			_, err = b.Clients.EKS.UntagResource(ctx, input)
 		}
 		if len(edit.Set) > 0 && err == nil {
-			_, err = b.clients.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: g.NodegroupArn, Tags: edit.Set})
+			_, err = b.Clients.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: g.NodegroupArn, Tags: edit.Set})
 		}
 		return err
 	}

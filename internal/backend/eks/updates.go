@@ -53,17 +53,27 @@ func (b *Backend) update(ctx context.Context, at address, doc *v1.WorkerPool, se
 
 // configure is update, for settings. Build returns nil if none is to change.
 func (b *Backend) configure(ctx context.Context, at address, doc *v1.WorkerPool, build func(*group) *eks.UpdateNodegroupConfigInput) error {
-	return b.update(ctx, at, doc, func(g *group) (*ekstypes.Update, error) {
-		input := build(g)
-		if input == nil {
-			return nil, nil
-		}
-		input.ClusterName, input.NodegroupName = &at.cluster, &at.name
-		reply, err := b.clients.EKS.UpdateNodegroupConfig(ctx, input)
-		if err != nil {
+	look := func(ctx context.Context) (*group, error) {
+		if _, err := b.idle(ctx, at); err != nil {
 			return nil, err
 		}
-		return reply.Update, nil
+		return b.fetch(ctx, at, doc)
+	}
+	return b.update(ctx, at, doc, func(g *group) (started *ekstypes.Update, err error) {
+		// The sizes follow from the count, and stale ones would let EKS end nodes.
+		err = awsapi.Afresh(ctx, g, look, func(g *group) error {
+			input := build(g)
+			if input == nil {
+				return nil
+			}
+			input.ClusterName, input.NodegroupName = &at.cluster, &at.name
+			reply, err := b.Clients.EKS.UpdateNodegroupConfig(ctx, input, awsapi.OnceEKS)
+			if err == nil {
+				started = reply.Update
+			}
+			return err
+		})
+		return started, err
 	})
 }
 
@@ -103,7 +113,7 @@ func (b *Backend) follow(ctx context.Context, at address, update *ekstypes.Updat
 }
 
 func (b *Backend) describeUpdate(ctx context.Context, at address, id string) (*ekstypes.Update, error) {
-	reply, err := b.clients.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &at.cluster, NodegroupName: &at.name, UpdateId: &id})
+	reply, err := b.Clients.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &at.cluster, NodegroupName: &at.name, UpdateId: &id})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +122,7 @@ func (b *Backend) describeUpdate(ctx context.Context, at address, id string) (*e
 
 // inFlight returns the group's unfinished update, or nil. EKS lists only IDs, in no stated order.
 func (b *Backend) inFlight(ctx context.Context, at address) (*ekstypes.Update, error) {
-	pager := eks.NewListUpdatesPaginator(b.clients.EKS, &eks.ListUpdatesInput{Name: &at.cluster, NodegroupName: &at.name})
+	pager := eks.NewListUpdatesPaginator(b.Clients.EKS, &eks.ListUpdatesInput{Name: &at.cluster, NodegroupName: &at.name})
 	ids, err := awsapi.All(ctx, pager, func(page *eks.ListUpdatesOutput) []string { return page.UpdateIds })
 	for _, id := range slices.Backward(ids) {
 		if update, err := b.describeUpdate(ctx, at, id); err != nil || update.Status == ekstypes.UpdateStatusInProgress {

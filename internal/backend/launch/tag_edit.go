@@ -27,6 +27,11 @@ func EditTags(live, want map[string]string, inScope func(key string) bool) TagEd
 	return edit
 }
 
+// RemoveOurs returns the edit that takes away all of Poolwright's own tags.
+func RemoveOurs(live map[string]string) TagEdit {
+	return EditTags(live, nil, func(key string) bool { return strings.HasPrefix(key, v1.Group+"/") })
+}
+
 // Empty reports an edit that changes nothing.
 func (e TagEdit) Empty() bool { return len(e.Set)+len(e.Remove) == 0 }
 

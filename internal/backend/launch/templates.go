@@ -182,3 +182,9 @@ func (t *Templates) describe(ctx context.Context, input *ec2.DescribeLaunchTempl
 func notFound(err error) bool {
 	return awsapi.HasCode(err, "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateName.NotFoundException", "InvalidLaunchTemplateId.VersionNotFound")
 }
+
+// Unseen reports that Auto Scaling or EKS cannot find a template or a version.
+func Unseen(err error) bool {
+	return awsapi.Mentions(err, "launch template could not be found") ||
+		(awsapi.Mentions(err, "specified launch template", "template version") && awsapi.Mentions(err, "does not exist"))
+}

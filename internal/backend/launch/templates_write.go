@@ -86,7 +86,10 @@ func (t *Templates) addVersion(ctx context.Context, id string, version *Version)
 		LaunchTemplateData: version.Data,
 		VersionDescription: aws.String(version.Stamp.encode(seal(version.Data))),
 	})
-	if err != nil {
+	// AWS does not document this code, so both spellings that are in use count.
+	if awsapi.HasCode(err, "VersionLimitExceeded", "LaunchTemplateVersionLimitExceeded") {
+		return fmt.Errorf("the launch template %s has as many versions as AWS allows; delete old ones that no node runs, with aws ec2 delete-launch-template-versions, and apply again", version.TemplateName)
+	} else if err != nil {
 		return err
 	}
 	version.Ref = Ref{id, aws.ToInt64(reply.LaunchTemplateVersion.VersionNumber)}
@@ -124,6 +127,17 @@ func (t *Templates) Mark(ctx context.Context, template *Template, mark Mark) err
 // Unmark makes a template nobody's.
 func (t *Templates) Unmark(ctx context.Context, id string) error {
 	return Retag(ctx, t.ec2, []string{id}, nil, []string{BackendTag, ClusterTag, PoolTag, OwnerTag})
+}
+
+// Release makes all of a pool's templates nobody's.
+func (t *Templates) Release(ctx context.Context, mark Mark) error {
+	templates, err := t.InClusters(ctx, []string{mark.Cluster})
+	for _, template := range templates {
+		if err == nil && template.Mark.SamePool(mark) {
+			err = t.Unmark(ctx, template.ID)
+		}
+	}
+	return err
 }
 
 // Delete removes a template with all its versions. Already gone is success.

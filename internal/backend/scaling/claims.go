@@ -18,8 +18,8 @@ import (
 
 // Claims knows whose the launch templates are, as of its last Read.
 type Claims struct {
-	Clients   *awsapi.Clients
-	Templates *launch.Templates
+	clients   *awsapi.Clients
+	templates *launch.Templates
 
 	mu     sync.Mutex
 	byName map[string]*launch.Template
@@ -30,7 +30,7 @@ type Claims struct {
 // Read returns the templates that are marked for the clusters, and any other
 // that holds a name which the pools want.
 func (c *Claims) Read(ctx context.Context, pools []*v1.WorkerPool, clusters []string) ([]launch.Template, error) {
-	templates, err := c.Templates.InClusters(ctx, clusters)
+	templates, err := c.templates.InClusters(ctx, clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (c *Claims) Read(ctx context.Context, pools []*v1.WorkerPool, clusters []st
 			seen[name], missing = true, append(missing, name)
 		}
 	}
-	named, err := c.Templates.Named(ctx, missing)
+	named, err := c.templates.Named(ctx, missing)
 	if err != nil {
 		return nil, err
 	}
@@ -77,12 +77,12 @@ func (c *Claims) External(ctx context.Context, pool *v1.WorkerPool) (version *la
 	}
 	if template := c.Get(named.Name); template != nil {
 		number := strings.Replace(named.Version, "$Latest", fmt.Sprint(template.Latest), 1)
-		version, err = c.Templates.Version(ctx, template.ID, "", number)
+		version, err = c.templates.Version(ctx, template.ID, "", number)
 	}
 	if version == nil && err == nil {
 		err = v1.Fault{
 			Path:  templatePath(pool),
-			Cause: fmt.Sprintf("%s has no template %s with a version %s", c.Clients.Region, named.Name, named.Version),
+			Cause: fmt.Sprintf("%s has no template %s with a version %s", c.clients.Region, named.Name, named.Version),
 			Fix:   "check the name and the version",
 		}
 	}
@@ -129,7 +129,7 @@ func (c *Claims) OtherUser(ctx context.Context, templateID, except string) (stri
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.usedBy == nil {
-		groups, err := Describe(ctx, c.Clients, &autoscaling.DescribeAutoScalingGroupsInput{})
+		groups, err := Describe(ctx, c.clients, &autoscaling.DescribeAutoScalingGroupsInput{})
 		if err != nil {
 			return "", err
 		}
@@ -156,9 +156,9 @@ func (c *Claims) Delete(ctx context.Context, id string) error {
 		return err
 	}
 	if user != "" {
-		return c.Templates.Unmark(ctx, id)
+		return c.templates.Unmark(ctx, id)
 	}
-	return c.Templates.Delete(ctx, id)
+	return c.templates.Delete(ctx, id)
 }
 
 // Remnant returns the state of a marked template that nothing uses.

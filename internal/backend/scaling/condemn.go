@@ -3,10 +3,9 @@ package scaling
 import (
 	"context"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 )
 
@@ -20,11 +19,27 @@ func (p *Pool) Condemn(ctx context.Context, members []backend.Member) error {
 	if err != nil {
 		return err
 	}
-	if err := launch.Retag(ctx, p.Clients.EC2, idsOf(members), map[string]string{condemnedTag: g.Note.id()}, nil); err != nil {
-		return err
-	}
 	n := *g.Note
 	n.Condemned = true
+	// The rollout reads these tags at once, and would take their absence for the end of its work.
+	err = awsapi.Eventually(ctx, trailing, func() error {
+		g, err := p.Held(ctx)
+		if err != nil {
+			return err
+		}
+		ids := Common(idsOf(members), idsOf(backend.Staying(g.Members())))
+		if err := launch.Retag(ctx, p.Clients.EC2, ids, map[string]string{condemnedTag: n.id()}, nil); err != nil {
+			return err
+		}
+		seen, err := g.condemnedBy(ctx, &n)
+		if err == nil && len(Without(ids, seen)) > 0 {
+			return errTrailing
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	return p.Keeper.WriteNote(ctx, &n)
 }
 
@@ -33,10 +48,10 @@ func (g *Group) Condemned(ctx context.Context) ([]string, error) {
 	if g.Note == nil || !g.Note.Condemned {
 		return nil, nil
 	}
-	instances, err := g.describeInstances(ctx, g.Members(), launch.Filter("tag:"+condemnedTag, g.Note.id()))
-	var ids []string
-	for _, instance := range instances {
-		ids = append(ids, aws.ToString(instance.InstanceId))
-	}
-	return ids, err
+	return g.condemnedBy(ctx, g.Note)
+}
+
+func (g *Group) condemnedBy(ctx context.Context, n *Note) ([]string, error) {
+	instances, err := g.describeInstances(ctx, g.Members(), launch.Filter("tag:"+condemnedTag, n.id()))
+	return instanceIDs(instances), err
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
@@ -139,37 +137,4 @@ func RefOf(spec *astypes.LaunchTemplateSpecification) launch.Ref {
 		return launch.Ref{}
 	}
 	return launch.ParseRef(aws.ToString(spec.LaunchTemplateId) + ":" + aws.ToString(spec.Version))
-}
-
-// describeInstances returns the running members that pass the filters.
-func (g *Group) describeInstances(ctx context.Context, members []backend.Member, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
-	var instances []ec2types.Instance
-	for batch := range slices.Chunk(idsOf(backend.Staying(members)), launch.MaxFilterValues-len(filters)) {
-		// A filter, because one vanished instance in a list of IDs fails the whole call.
-		found, err := Instances(ctx, g.clients, append([]ec2types.Filter{launch.Filter("instance-id", batch...)}, filters...)...)
-		if err != nil {
-			return nil, err
-		}
-		instances = append(instances, found...)
-	}
-	return instances, nil
-}
-
-// Instances returns the region's instances that pass the filters.
-func Instances(ctx context.Context, clients *awsapi.Clients, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
-	pager := ec2.NewDescribeInstancesPaginator(clients.EC2, &ec2.DescribeInstancesInput{Filters: filters})
-	return awsapi.All(ctx, pager, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
-		for _, reservation := range page.Reservations {
-			instances = append(instances, reservation.Instances...)
-		}
-		return instances
-	})
-}
-
-func idsOf(members []backend.Member) []string {
-	var ids []string
-	for _, member := range members {
-		ids = append(ids, member.ID)
-	}
-	return ids
 }

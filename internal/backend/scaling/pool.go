@@ -49,7 +49,7 @@ func (p *Pool) Hold(ctx context.Context, purpose backend.Purpose, cluster string
 	if g.Note != nil {
 		n = *g.Note
 	} else {
-		n.Suspended = common(heldProcesses, g.SuspendedByOthers())
+		n.Suspended = Common(heldProcesses, g.SuspendedByOthers())
 	}
 	if n.Purpose != purpose {
 		n.Purpose, n.Count, n.Surge = purpose, g.Note.Held().OwnCount(g.Desired()), 0
@@ -72,16 +72,28 @@ func (p *Pool) Hold(ctx context.Context, purpose backend.Purpose, cluster string
 	return p.setBounds(ctx, g, backend.Bounds{})
 }
 
-// setBounds never sets max below the count, which would let AWS choose nodes to end.
-func (p *Pool) setBounds(ctx context.Context, g *Group, bounds backend.Bounds) error {
-	bounds.Max = max(bounds.Max, g.Desired())
-	if bounds == g.Bounds() {
-		return nil
-	}
-	_, err := p.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
-		AutoScalingGroupName: &g.Name, MinSize: new(int32(bounds.Min)), MaxSize: new(int32(bounds.Max)),
+// resize writes the sizes that choose gives for the group, unless it gives nil.
+// A size chosen for an earlier count would let AWS pick nodes to end, so a
+// retry chooses again.
+func (p *Pool) resize(ctx context.Context, g *Group, choose func(*Group) *autoscaling.UpdateAutoScalingGroupInput) error {
+	return awsapi.Afresh(ctx, g, p.Keeper.Group, func(g *Group) (err error) {
+		if input := choose(g); input != nil {
+			input.AutoScalingGroupName = &g.Name
+			_, err = p.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, input, awsapi.Once)
+		}
+		return err
 	})
-	return err
+}
+
+// setBounds never sets max below the count.
+func (p *Pool) setBounds(ctx context.Context, g *Group, bounds backend.Bounds) error {
+	return p.resize(ctx, g, func(g *Group) *autoscaling.UpdateAutoScalingGroupInput {
+		safe := backend.Bounds{Min: bounds.Min, Max: max(bounds.Max, g.Desired())}
+		if safe == g.Bounds() {
+			return nil
+		}
+		return &autoscaling.UpdateAutoScalingGroupInput{MinSize: new(int32(safe.Min)), MaxSize: new(int32(safe.Max))}
+	})
 }
 
 // Held returns the group, which must still have its note.
@@ -116,10 +128,16 @@ func (p *Pool) Resize(ctx context.Context, count, surge int) error {
 	if desired <= g.Desired() {
 		return nil
 	}
-	_, err = p.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
-		AutoScalingGroupName: &g.Name, DesiredCapacity: new(int32(desired)), MaxSize: new(int32(max(desired, g.Bounds().Max))),
+	// Writing the note may have taken a while.
+	if g, err = p.Held(ctx); err != nil {
+		return err
+	}
+	return p.resize(ctx, g, func(g *Group) *autoscaling.UpdateAutoScalingGroupInput {
+		if g.Desired() != p.observed {
+			return nil
+		}
+		return &autoscaling.UpdateAutoScalingGroupInput{DesiredCapacity: new(int32(desired)), MaxSize: new(int32(max(desired, g.Bounds().Max)))}
 	})
-	return err
 }
 
 // giveUpLaunches lowers the count as far as it can without ending a member.
@@ -132,28 +150,37 @@ func (p *Pool) giveUpLaunches(ctx context.Context, g *Group, desired int) error 
 	if err != nil {
 		return err
 	}
-	if desired = max(desired, len(backend.Staying(g.Members())), g.Bounds().Min); desired < g.Desired() {
-		input := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &g.Name, DesiredCapacity: new(int32(desired))}
-		if _, err := p.Clients.AutoScaling.UpdateAutoScalingGroup(ctx, input); err != nil {
-			return err
+	err = p.resize(ctx, g, func(g *Group) *autoscaling.UpdateAutoScalingGroupInput {
+		if least := max(desired, len(backend.Staying(g.Members())), g.Bounds().Min); least < g.Desired() {
+			return &autoscaling.UpdateAutoScalingGroupInput{DesiredCapacity: new(int32(least))}
 		}
-	}
-	if g.Note.Purpose == backend.Retiring {
 		return nil
+	})
+	if err != nil || g.Note.Purpose == backend.Retiring {
+		return err
 	}
 	return g.resume(ctx, LaunchProcess)
 }
 
 // Remove implements backend.Pool.
 func (p *Pool) Remove(ctx context.Context, member backend.Member, replace bool) error {
-	_, err := p.Clients.AutoScaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
-		InstanceId: &member.ID, ShouldDecrementDesiredCapacity: aws.Bool(!replace),
+	stays := func(ctx context.Context) (bool, error) {
+		g, err := p.Keeper.Group(ctx)
+		return err != nil || slices.Contains(idsOf(backend.Staying(g.Members())), member.ID), err
+	}
+	// The call takes no token, and AWS does not promise that a repeat leaves the count alone.
+	err := awsapi.Afresh(ctx, true, stays, func(stays bool) (err error) {
+		if stays {
+			input := &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &member.ID, ShouldDecrementDesiredCapacity: aws.Bool(!replace)}
+			_, err = p.Clients.AutoScaling.TerminateInstanceInAutoScalingGroup(ctx, input, awsapi.Once)
+		}
+		return err
 	})
 	if err == nil {
 		return nil
 	}
 	// AWS has several ways to say that an instance has gone, so look.
-	if g, lookErr := p.Keeper.Group(ctx); lookErr == nil && !slices.Contains(idsOf(backend.Staying(g.Members())), member.ID) {
+	if there, _ := stays(ctx); !there {
 		return nil
 	}
 	return err
@@ -168,20 +195,19 @@ func (p *Pool) LaunchFailure(ctx context.Context, since time.Time) (string, erro
 	if slices.Contains(g.SuspendedByOthers(), LaunchProcess) {
 		return "the group's Launch process is suspended", nil
 	}
-	reply, err := p.Clients.AutoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
-		AutoScalingGroupName: &g.Name, MaxRecords: aws.Int32(20),
+	since = since.Add(-time.Minute) // That is AWS's clock, and this is ours.
+	pager := autoscaling.NewDescribeScalingActivitiesPaginator(p.Clients.AutoScaling, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: &g.Name,
+		Filters:              []astypes.Filter{{Name: aws.String("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}}},
 	})
-	if err != nil {
-		return "", err
-	}
-	for _, activity := range reply.Activities {
+	activities, err := awsapi.All(ctx, pager, func(page *autoscaling.DescribeScalingActivitiesOutput) []astypes.Activity { return page.Activities })
+	for _, activity := range activities {
 		failed := activity.StatusCode == astypes.ScalingActivityStatusCodeFailed || activity.StatusCode == astypes.ScalingActivityStatusCodeCancelled
-		// A minute's grace, since that is AWS's clock and this is ours.
-		if failed && aws.ToTime(activity.StartTime).After(since.Add(-time.Minute)) {
-			return aws.ToString(activity.StatusMessage), nil
+		if reason := aws.ToString(activity.StatusMessage); failed && reason != "" {
+			return reason, nil
 		}
 	}
-	return "", nil
+	return "", err
 }
 
 // Release implements backend.Pool.

@@ -62,7 +62,7 @@ func (g *Group) Suspend(ctx context.Context, processes ...string) error {
 // resume lifts those of the suspensions that are ours.
 func (g *Group) resume(ctx context.Context, processes ...string) error {
 	ours := Without(g.suspended(), g.SuspendedByOthers())
-	processes = common(processes, ours)
+	processes = Common(processes, ours)
 	if len(processes) == 0 {
 		return nil
 	}
@@ -75,7 +75,8 @@ func Without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
 }
 
-func common(a, b []string) []string { return Without(a, Without(a, b)) }
+// Common returns the items of a that are in b.
+func Common(a, b []string) []string { return Without(a, Without(a, b)) }
 
 // wouldRebalance reports whether AWS would end a member of the group if it had
 // these subnets and zones: one outside them, or one in a zone with too many.

@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,8 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 )
 
@@ -84,13 +87,29 @@ func (g *Group) tagMachines(ctx context.Context, members []backend.Member, edit 
 	if edit.Empty() {
 		return nil
 	}
-	instances, err := g.describeInstances(ctx, members)
-	if err != nil {
-		return err
+	err := awsapi.Eventually(ctx, trailing, func() error {
+		instances, err := g.describeInstances(ctx, members)
+		if err != nil {
+			return err
+		}
+		if err := g.tagInstances(ctx, instances, edit, onDisks); err != nil {
+			return err
+		}
+		tagged := instanceIDs(instances)
+		if members = backend.Filter(backend.Staying(members), func(m backend.Member) bool { return !slices.Contains(tagged, m.ID) }); len(members) > 0 {
+			return errTrailing
+		}
+		return nil
+	})
+	if errors.Is(err, errTrailing) {
+		return ctx.Err() // With health checks suspended, a group lists instances that are long gone.
 	}
-	var instanceIDs, volumeIDs []string
+	return err
+}
+
+func (g *Group) tagInstances(ctx context.Context, instances []ec2types.Instance, edit launch.TagEdit, onDisks map[string]string) error {
+	var volumeIDs []string
 	for _, instance := range instances {
-		instanceIDs = append(instanceIDs, aws.ToString(instance.InstanceId))
 		for _, mapping := range instance.BlockDeviceMappings {
 			// A volume that outlives the instance is a pod's, not the pool's.
 			if mapping.Ebs != nil && aws.ToBool(mapping.Ebs.DeleteOnTermination) {
@@ -99,7 +118,7 @@ func (g *Group) tagMachines(ctx context.Context, members []backend.Member, edit 
 		}
 	}
 	removed := slices.Sorted(maps.Keys(edit.Remove))
-	if err := launch.Retag(ctx, g.clients.EC2, instanceIDs, edit.Set, removed); err != nil {
+	if err := launch.Retag(ctx, g.clients.EC2, instanceIDs(instances), edit.Set, removed); err != nil {
 		return err
 	}
 	forDisks := edit.Only(func(key string) bool { _, ok := onDisks[key]; return ok })

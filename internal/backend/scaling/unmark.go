@@ -2,27 +2,22 @@ package scaling
 
 import (
 	"context"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 )
 
 // Unmark takes our tags off the group's instances, and then off the group. It
 // ends our pause of rebalancing if that is safe, and returns a note if not.
 func (g *Group) Unmark(ctx context.Context) (notes []string, err error) {
-	ours := func(tags map[string]string) launch.TagEdit {
-		return launch.EditTags(tags, nil, func(key string) bool { return strings.HasPrefix(key, v1.Group+"/") })
-	}
 	instances, err := g.describeInstances(ctx, g.Members())
 	if err != nil {
 		return nil, err
 	}
 	idsByKey := map[string][]string{}
 	for _, instance := range instances {
-		for key := range ours(launch.TagMap(instance.Tags)).Remove {
+		for key := range launch.RemoveOurs(launch.TagMap(instance.Tags)).Remove {
 			idsByKey[key] = append(idsByKey[key], aws.ToString(instance.InstanceId))
 		}
 	}
@@ -43,5 +38,5 @@ func (g *Group) Unmark(ctx context.Context) (notes []string, err error) {
 		}
 	}
 	// The mark and the record go in one edit, so that neither is left without the other.
-	return notes, g.Tag(ctx, ours(g.TagMap))
+	return notes, g.Tag(ctx, launch.RemoveOurs(g.TagMap))
 }

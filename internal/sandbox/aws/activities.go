@@ -3,6 +3,8 @@ package awssim
 import (
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type activity struct {
@@ -63,7 +65,7 @@ func (r *region) describeActivities(in describeActivitiesInput) (out describeAct
 	var found []*activity
 	for _, g := range r.groups {
 		if in.AutoScalingGroupName == "" || in.AutoScalingGroupName == g.name {
-			found = append(found, keep(g.activities, func(a *activity) bool { return named(in.ActivityIDs, a.ActivityID) })...)
+			found = append(found, sim.Keep(g.activities, func(a *activity) bool { return named(in.ActivityIDs, a.ActivityID) })...)
 		}
 	}
 	for _, filter := range in.Filters {
@@ -71,7 +73,7 @@ func (r *region) describeActivities(in describeActivitiesInput) (out describeAct
 		if err != nil {
 			return out, err
 		}
-		found = keep(found, match)
+		found = sim.Keep(found, match)
 	}
 	out.Activities, out.NextToken, err = page(r, found, at, func(a *activity) string { return newestFirst(a.serial) })
 	return out, err

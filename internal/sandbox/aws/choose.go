@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // zones returns the zones of the group's subnets.
 func (r *region) zones(g *group) []string {
-	zones := mapSlice(g.subnetIDs(), func(id string) string { return r.subnets[id].AvailabilityZone })
+	zones := sim.Map(g.subnetIDs(), func(id string) string { return r.subnets[id].AvailabilityZone })
 	slices.Sort(zones)
 	return slices.Compact(zones)
 }
@@ -24,13 +26,13 @@ func countBy(instances []*instance, key func(*instance) string) map[string]int {
 func zoneOf(i *instance) string { return i.Zone }
 
 func onDemandCapacity(instances []*instance) int {
-	return capacity(keep(instances, func(i *instance) bool { return !i.Spot }))
+	return capacity(sim.Keep(instances, func(i *instance) bool { return !i.Spot }))
 }
 
 // emptiestSubnets returns the group's subnets in these zones, best first.
 func (r *region) emptiestSubnets(g *group, peers []*instance, zones []string) []subnet {
-	subnets := mapSlice(g.subnetIDs(), func(id string) subnet { return r.subnets[id] })
-	subnets = keep(subnets, func(s subnet) bool { return slices.Contains(zones, s.AvailabilityZone) })
+	subnets := sim.Map(g.subnetIDs(), func(id string) subnet { return r.subnets[id] })
+	subnets = sim.Keep(subnets, func(s subnet) bool { return slices.Contains(zones, s.AvailabilityZone) })
 	inZone := countBy(peers, zoneOf)
 	slices.SortStableFunc(subnets, func(a, b subnet) int { return cmp.Compare(inZone[a.AvailabilityZone], inZone[b.AvailabilityZone]) })
 	return subnets
@@ -64,7 +66,7 @@ type terminationOrder func(g *group, a, b *instance) int
 func oldestInstance(_ *group, a, b *instance) int { return cmp.Compare(a.ID, b.ID) }
 
 func oldestTemplate(g *group, a, b *instance) int {
-	spec := value(g.template())
+	spec := sim.Value(g.template())
 	outdated := func(i *instance) bool { return strconv.Itoa(i.TemplateVersion) != spec.Version }
 	return cmp.Or(
 		first(a.configuration != "", b.configuration != ""),
@@ -92,7 +94,7 @@ var terminationOrders = map[string]terminationOrder{
 // by purchase option, then by zone balance, and only then by its policies.
 func (r *region) victim(g *group, eligible func(*instance) bool) *instance {
 	members := g.counted()
-	candidates := keep(members, func(i *instance) bool { return !i.protected && eligible(i) })
+	candidates := sim.Keep(members, func(i *instance) bool { return !i.protected && eligible(i) })
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -117,7 +119,7 @@ func (r *region) victim(g *group, eligible func(*instance) bool) *instance {
 func (r *region) wrongZone(g *group) (*instance, []string) {
 	zones, inZone := r.zones(g), countBy(g.counted(), zoneOf)
 	better := func(i *instance) []string {
-		return keep(zones, func(zone string) bool { return !slices.Contains(zones, i.Zone) || inZone[i.Zone]-inZone[zone] > 1 })
+		return sim.Keep(zones, func(zone string) bool { return !slices.Contains(zones, i.Zone) || inZone[i.Zone]-inZone[zone] > 1 })
 	}
 	victim := r.victim(g, func(i *instance) bool { return i.State == InService && len(better(i)) > 0 })
 	if victim == nil {

@@ -12,7 +12,6 @@ package awssim
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +26,8 @@ type Options struct {
 	LaunchDelay    time.Duration    // how long an instance is Pending
 	TerminateDelay time.Duration    // how long an instance is Terminating
 	DeleteDelay    time.Duration    // the least time that a group shows "Delete in progress"
+	// TargetGroupDelay is how long a group takes to join or leave a target group.
+	TargetGroupDelay time.Duration
 
 	NodegroupDelay time.Duration // how long EKS waits before it works on a create, update or delete
 	SizeSyncDelay  time.Duration // how long a node group's scalingConfig trails its Auto Scaling group
@@ -54,6 +55,7 @@ type account struct {
 	serial           int
 	pageSize         int
 	templateLag      time.Duration
+	instanceLag      time.Duration
 	instanceProfiles map[string]bool
 	regions          map[string]*region
 	events           []Event // not yet delivered
@@ -177,34 +179,4 @@ func (c *Cloud) deliver() {
 	}
 	c.delivering = false
 	c.mu.Unlock()
-}
-
-// byKey returns a map's values in the order of their keys.
-func byKey[V any](m map[string]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
-}
-
-func mapSlice[A, B any](in []A, convert func(A) B) []B {
-	out := make([]B, len(in))
-	for i, item := range in {
-		out[i] = convert(item)
-	}
-	return out
-}
-
-func keep[T any](in []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(in), func(item T) bool { return !wanted(item) })
-}
-
-// value returns what p points to, or the zero value.
-func value[T any](p *T) T {
-	if p == nil {
-		var zero T
-		return zero
-	}
-	return *p
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // configurationSettings is what a launch configuration is created with. It never changes.
@@ -83,7 +85,7 @@ func (c *configuration) data() templateData {
 	}
 	for _, m := range c.BlockDeviceMappings {
 		device := blockDevice{DeviceName: m.DeviceName, VirtualName: m.VirtualName}
-		if e := m.Ebs; e != nil && !value(m.NoDevice) {
+		if e := m.Ebs; e != nil && !sim.Value(m.NoDevice) {
 			device.Ebs = &ebs{
 				VolumeType: e.VolumeType, SnapshotID: e.SnapshotID, VolumeSize: e.VolumeSize, Iops: e.Iops, Throughput: e.Throughput,
 				Encrypted: e.Encrypted, DeleteOnTermination: e.DeleteOnTermination,
@@ -109,7 +111,7 @@ func (r *region) describeConfigurations(in describeConfigurationsInput) (out des
 	if err != nil {
 		return out, err
 	}
-	found := keep(byKey(r.configurations), func(c *configuration) bool { return named(in.LaunchConfigurationNames, c.LaunchConfigurationName) })
+	found := sim.Keep(sim.ByKey(r.configurations), func(c *configuration) bool { return named(in.LaunchConfigurationNames, c.LaunchConfigurationName) })
 	out.LaunchConfigurations, out.NextToken, err = page(r, found, at, func(c *configuration) string { return c.LaunchConfigurationName })
 	return out, err
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // State is an instance's place in its group's lifecycle.
@@ -115,7 +117,7 @@ func (c *Cloud) Advance() {
 // Instances returns the instances that are not yet Terminated, oldest first.
 func (c *Cloud) Instances() (instances []Instance) {
 	c.in(Region, func(r *region) {
-		for _, i := range byKey(r.instances) {
+		for _, i := range sim.ByKey(r.instances) {
 			if i.State != Terminated {
 				instances = append(instances, i.snapshot())
 			}
@@ -127,10 +129,10 @@ func (c *Cloud) Instances() (instances []Instance) {
 // Groups returns the groups by name, with those that are being deleted.
 func (c *Cloud) Groups() (groups []Group) {
 	c.in(Region, func(r *region) {
-		for _, g := range byKey(r.groups) {
+		for _, g := range sim.ByKey(r.groups) {
 			groups = append(groups, Group{
 				Name: g.name, Min: *g.MinSize, Max: *g.MaxSize, Desired: *g.DesiredCapacity,
-				TemplateID: value(g.template()).LaunchTemplateID, TemplateVersion: value(g.template()).Version,
+				TemplateID: sim.Value(g.template()).LaunchTemplateID, TemplateVersion: sim.Value(g.template()).Version,
 				Instances: instanceIDs(g.members),
 				Suspended: slices.Sorted(maps.Keys(g.suspended)),
 				Tags:      g.tagValues(),
@@ -144,10 +146,10 @@ func (c *Cloud) Groups() (groups []Group) {
 // Templates returns the launch templates, oldest first, without any read lag.
 func (c *Cloud) Templates() (templates []Template) {
 	c.in(Region, func(r *region) {
-		for _, t := range byKey(r.templates) {
+		for _, t := range sim.ByKey(r.templates) {
 			templates = append(templates, Template{
 				ID: t.id, Name: t.name, DefaultVersion: t.defaultVersion, Tags: maps.Clone(t.tags),
-				Versions: mapSlice(t.versions, func(v *version) int { return v.number }),
+				Versions: sim.Map(t.versions, func(v *version) int { return v.number }),
 			})
 		}
 	})
@@ -245,4 +247,10 @@ func (c *Cloud) SetPageSize(size int) {
 // from Auto Scaling until it is this old by the world's clock.
 func (c *Cloud) SetTemplateLag(lag time.Duration) {
 	c.in(Region, func(r *region) { r.templateLag = lag })
+}
+
+// SetInstanceLag hides each later instance from EC2, and each later change to
+// an instance's tags from EC2's reads, until it is this old by the world's clock.
+func (c *Cloud) SetInstanceLag(lag time.Duration) {
+	c.in(Region, func(r *region) { r.instanceLag = lag })
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type ec2Filter struct {
@@ -45,7 +47,7 @@ func (l listing[T]) list(r *region, items []T, in ec2List) (_ []T, nextToken str
 			return nil, "", fail("InvalidParameterValue", "The filter '%s' has no values.", filter.Name)
 		}
 		pattern := wildcards(filter.Values)
-		items = keep(items, func(item T) bool { return slices.ContainsFunc(read(item), pattern.MatchString) })
+		items = sim.Keep(items, func(item T) bool { return slices.ContainsFunc(read(item), pattern.MatchString) })
 	}
 	return page(r, items, at, l.key)
 }
@@ -81,7 +83,7 @@ func tagReader(filter string) func(tags map[string]string) []string {
 // wildcards matches any of EC2's patterns, in which * is any text, ? is one
 // character or none, and a backslash escapes.
 func wildcards(patterns []string) *regexp.Regexp {
-	choices := mapSlice(patterns, func(pattern string) string {
+	choices := sim.Map(patterns, func(pattern string) string {
 		var expr strings.Builder
 		escaped := false
 		for _, c := range pattern {
@@ -104,7 +106,7 @@ func wildcards(patterns []string) *regexp.Regexp {
 // a filter, one unknown ID fails the call.
 func pick[T any](all map[string]T, ids []string, paging ec2Paging, notFoundCode string) ([]T, error) {
 	if len(ids) == 0 {
-		return byKey(all), nil
+		return sim.ByKey(all), nil
 	}
 	if paging.MaxResults != nil {
 		return nil, fail("InvalidParameterCombination", "A list of IDs cannot be used with the parameter maxResults.")
@@ -117,7 +119,7 @@ func pick[T any](all map[string]T, ids []string, paging ec2Paging, notFoundCode 
 		}
 		picked[id] = item
 	}
-	return byKey(picked), nil
+	return sim.ByKey(picked), nil
 }
 
 // named reports whether a name passes an optional list of names.

@@ -1,6 +1,9 @@
 package awssim
 
-import "github.com/poolwright/poolwright/internal/sandbox"
+import (
+	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
+)
 
 var _ sandbox.Fleet = (*Cloud)(nil)
 
@@ -12,7 +15,7 @@ func (c *Cloud) Machines() (machines []sandbox.Machine) {
 		for _, n := range r.nodegroups() {
 			managers[n.groupName()] = n
 		}
-		for _, i := range keep(byKey(r.instances), (*instance).active) {
+		for _, i := range sim.Keep(sim.ByKey(r.instances), (*instance).active) {
 			m := i.snapshot().machine()
 			if n := managers[i.Group]; n != nil {
 				n.manage(&m, i)

@@ -1,56 +1,6 @@
 package awssim
 
-import (
-	"slices"
-)
-
-type targetGroupsInput struct {
-	groupRef
-	TargetGroupARNs []string `form:",required"`
-}
-
-func (in targetGroupsInput) check() error {
-	if len(in.TargetGroupARNs) < 1 || len(in.TargetGroupARNs) > 10 {
-		return invalid("A request must name between 1 and 10 target groups.")
-	}
-	return nil
-}
-
-func (r *region) attach(g *group, arns []string) error {
-	for _, arn := range arns {
-		if !r.targetGroups[arn] {
-			return invalid("Provided Target Groups may not be valid. Please ensure they exist and try again: %s", arn)
-		}
-	}
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.targetGroups, arns))))
-	if len(all) > 50 {
-		return fail("LimitExceeded", "An Auto Scaling group can have at most 50 target groups.")
-	}
-	g.targetGroups = all
-	return nil
-}
-
-func (r *region) attachTargetGroups(in targetGroupsInput) (none, error) {
-	if err := in.check(); err != nil {
-		return none{}, err
-	}
-	return r.edit(in.AutoScalingGroupName, func(g *group) error { return r.attach(g, in.TargetGroupARNs) })
-}
-
-func (r *region) detachTargetGroups(in targetGroupsInput) (none, error) {
-	if err := in.check(); err != nil {
-		return none{}, err
-	}
-	return r.edit(in.AutoScalingGroupName, func(g *group) error {
-		for _, arn := range in.TargetGroupARNs {
-			if !slices.Contains(g.targetGroups, arn) {
-				return invalid("Trying to remove Target Groups that are not part of the group: %s", arn)
-			}
-		}
-		g.targetGroups = keep(g.targetGroups, func(arn string) bool { return !slices.Contains(in.TargetGroupARNs, arn) })
-		return nil
-	})
-}
+import "slices"
 
 var processes = []string{
 	"Launch", "Terminate", "AddToLoadBalancer", "AlarmNotification", "AZRebalance",

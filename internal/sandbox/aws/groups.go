@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type group struct {
@@ -16,6 +18,7 @@ type group struct {
 
 	tags          map[string]groupTag
 	targetGroups  []string
+	moves         map[string]move // by target group
 	loadBalancers []string
 	suspended     map[string]bool
 	metrics       map[string]bool
@@ -84,6 +87,7 @@ func (r *region) createGroup(in createGroupInput) (_ none, err error) {
 	g := &group{
 		name: name, arn: r.arn("autoscaling", "autoScalingGroup:"+r.newUUID()+":autoScalingGroupName/"+name), created: r.now,
 		loadBalancers: in.LoadBalancerNames,
+		moves:         map[string]move{},
 		suspended:     map[string]bool{},
 		metrics:       map[string]bool{},
 		hooks:         map[string]lifecycleHook{},
@@ -204,7 +208,7 @@ type enabledMetric struct{ Metric, Granularity string }
 func (r *region) groupView(g *group, withInstances bool) groupView {
 	view := groupView{
 		groupSettings: g.groupSettings, AutoScalingGroupName: g.name, AutoScalingGroupARN: g.arn, CreatedTime: g.created,
-		AvailabilityZones: r.zones(g), TargetGroupARNs: g.targetGroups, LoadBalancerNames: g.loadBalancers, Tags: byKey(g.tags),
+		AvailabilityZones: r.zones(g), TargetGroupARNs: g.targetGroups, LoadBalancerNames: g.loadBalancers, Tags: sim.ByKey(g.tags),
 	}
 	if g.deleting {
 		view.Status = "Delete in progress"
@@ -216,7 +220,7 @@ func (r *region) groupView(g *group, withInstances bool) groupView {
 		view.EnabledMetrics = append(view.EnabledMetrics, enabledMetric{name, "1Minute"})
 	}
 	if withInstances {
-		view.Instances = mapSlice(g.members, func(i *instance) memberView {
+		view.Instances = sim.Map(g.members, func(i *instance) memberView {
 			member := memberView{
 				InstanceID: i.ID, InstanceType: i.Type, AvailabilityZone: i.Zone, LifecycleState: string(i.State),
 				HealthStatus: "Healthy", WeightedCapacity: i.weight, ProtectedFromScaleIn: i.protected,
@@ -256,18 +260,18 @@ func (r *region) describeGroups(in describeGroupsInput) (out describeGroupsOutpu
 	if limit := max(50, at.size); len(in.AutoScalingGroupNames) > limit {
 		return out, invalid("The number of group names that may be passed in is limited to %d", limit)
 	}
-	groups := keep(byKey(r.groups), func(g *group) bool { return named(in.AutoScalingGroupNames, g.name) })
+	groups := sim.Keep(sim.ByKey(r.groups), func(g *group) bool { return named(in.AutoScalingGroupNames, g.name) })
 	for _, filter := range in.Filters {
 		read := tagReader(filter.Name)
 		if read == nil {
 			return out, invalid("Filter type %s is not correct. Allowed filter types are: tag-key, tag-value and tag:<key>", filter.Name)
 		}
-		groups = keep(groups, func(g *group) bool {
+		groups = sim.Keep(groups, func(g *group) bool {
 			return slices.ContainsFunc(read(g.tagValues()), func(text string) bool { return named(filter.Values, text) })
 		})
 	}
 	groups, out.NextToken, err = page(r, groups, at, func(g *group) string { return g.name })
 	withInstances := *cmp.Or(in.IncludeInstances, new(true))
-	out.AutoScalingGroups = mapSlice(groups, func(g *group) groupView { return r.groupView(g, withInstances) })
+	out.AutoScalingGroups = sim.Map(groups, func(g *group) groupView { return r.groupView(g, withInstances) })
 	return out, err
 }

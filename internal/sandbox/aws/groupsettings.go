@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // groupSettings is what create and update both take, and describe returns. An
@@ -52,6 +54,7 @@ type distribution struct {
 	OnDemandBaseCapacity, OnDemandPercentageAboveBaseCapacity *int
 	SpotInstancePools                                         *int
 	SpotMaxPrice                                              *string
+	DistributionSegments                                      []struct{ TargetCapacityTypes []string } // stored, but never acted on
 }
 
 func defaultSettings() groupSettings {
@@ -64,19 +67,19 @@ func defaultSettings() groupSettings {
 }
 
 func (s groupSettings) template() *templateSpec {
-	return cmp.Or(s.LaunchTemplate, value(s.MixedInstancesPolicy).LaunchTemplate.LaunchTemplateSpecification)
+	return cmp.Or(s.LaunchTemplate, sim.Value(s.MixedInstancesPolicy).LaunchTemplate.LaunchTemplateSpecification)
 }
 
 // choices returns what the group can launch, in order of priority.
 func (s groupSettings) choices() []override {
-	if overrides := value(s.MixedInstancesPolicy).LaunchTemplate.Overrides; len(overrides) > 0 {
+	if overrides := sim.Value(s.MixedInstancesPolicy).LaunchTemplate.Overrides; len(overrides) > 0 {
 		return slices.Clone(overrides)
 	}
 	return []override{{}}
 }
 
 func (s groupSettings) subnetIDs() []string {
-	return mapSlice(strings.Split(value(s.VPCZoneIdentifier), ","), strings.TrimSpace)
+	return sim.Map(strings.Split(sim.Value(s.VPCZoneIdentifier), ","), strings.TrimSpace)
 }
 
 // onDemandTarget returns how much of a mixed group's capacity is not Spot.
@@ -110,7 +113,7 @@ func (r *region) change(old, in groupSettings) (s groupSettings, err error) {
 		return s, err
 	}
 	if in.DesiredCapacity == nil {
-		s.DesiredCapacity = new(min(max(value(s.DesiredCapacity), *s.MinSize), *s.MaxSize))
+		s.DesiredCapacity = new(min(max(sim.Value(s.DesiredCapacity), *s.MinSize), *s.MaxSize))
 	}
 	s.dropCleared()
 	if err := cmp.Or(s.check(), r.checkPlacement(s)); err != nil {
@@ -124,16 +127,16 @@ func (r *region) change(old, in groupSettings) (s groupSettings, err error) {
 
 // dropCleared removes the settings that were sent with the value for "none".
 func (s *groupSettings) dropCleared() {
-	if value(s.MaxInstanceLifetime) == 0 {
+	if sim.Value(s.MaxInstanceLifetime) == 0 {
 		s.MaxInstanceLifetime = nil
 	}
-	if value(s.DefaultInstanceWarmup) == -1 {
+	if sim.Value(s.DefaultInstanceWarmup) == -1 {
 		s.DefaultInstanceWarmup = nil
 	}
-	if value(s.PlacementGroup) == "" {
+	if sim.Value(s.PlacementGroup) == "" {
 		s.PlacementGroup = nil
 	}
-	if p := value(s.InstanceMaintenancePolicy); value(p.MinHealthyPercentage) == -1 && value(p.MaxHealthyPercentage) == -1 {
+	if p := sim.Value(s.InstanceMaintenancePolicy); sim.Value(p.MinHealthyPercentage) == -1 && sim.Value(p.MaxHealthyPercentage) == -1 {
 		s.InstanceMaintenancePolicy = nil
 	}
 	if len(s.TerminationPolicies) == 0 {
@@ -148,7 +151,7 @@ const maxCapacity = 10_000
 func (s groupSettings) check() error {
 	least, most, desired := *s.MinSize, *s.MaxSize, *s.DesiredCapacity
 	switch {
-	case min(least, *s.DefaultCooldown, *s.HealthCheckGracePeriod, value(s.DefaultInstanceWarmup)) < 0:
+	case min(least, *s.DefaultCooldown, *s.HealthCheckGracePeriod, sim.Value(s.DefaultInstanceWarmup)) < 0:
 		return invalid("Sizes and durations cannot be negative.")
 	case most < least:
 		return invalid("Max bound, %d, must be greater than or equal to min bound, %d", most, least)
@@ -162,7 +165,7 @@ func (s groupSettings) check() error {
 		return notModelled("the desired capacity type " + s.DesiredCapacityType)
 	}
 	if p := s.InstanceMaintenancePolicy; p != nil {
-		low, high := *cmp.Or(p.MinHealthyPercentage, new(-1)), value(p.MaxHealthyPercentage)
+		low, high := *cmp.Or(p.MinHealthyPercentage, new(-1)), sim.Value(p.MaxHealthyPercentage)
 		if low < 0 || low > 100 || high < 100 || high > low+100 {
 			return invalid("MinHealthyPercentage must be 0 to 100 and MaxHealthyPercentage 100 to 200, at most 100 apart.")
 		}
@@ -188,7 +191,7 @@ func oneOf(parameter string, values []string, allowed ...string) error {
 }
 
 func (r *region) checkPlacement(s groupSettings) error {
-	if value(s.VPCZoneIdentifier) == "" {
+	if sim.Value(s.VPCZoneIdentifier) == "" {
 		return invalid("At least one Availability Zone or VPC Subnet is required.")
 	}
 	for _, id := range s.subnetIDs() {

@@ -3,6 +3,8 @@ package awssim
 import (
 	"cmp"
 	"maps"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type groupTag struct {
@@ -29,7 +31,7 @@ func (g *group) withTags(more []groupTag) (map[string]groupTag, error) {
 		if err := checkTag("ValidationError", t.tag); err != nil {
 			return nil, err
 		}
-		tags[t.Key] = groupTag{tag{t.Key, new(value(t.Value))}, g.name, groupResourceType, cmp.Or(t.PropagateAtLaunch, new(true))}
+		tags[t.Key] = groupTag{tag{t.Key, new(sim.Value(t.Value))}, g.name, groupResourceType, cmp.Or(t.PropagateAtLaunch, new(true))}
 	}
 	if overTagLimit(tags) {
 		return nil, fail("LimitExceeded", "An Auto Scaling group can have at most %d tags.", maxTags)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Image is a machine image.
@@ -48,7 +50,7 @@ func (i Image) ownerAlias() string {
 }
 
 func (i Image) blockDevices() []blockDevice {
-	return mapSlice(i.Disks, func(d Disk) blockDevice {
+	return sim.Map(i.Disks, func(d Disk) blockDevice {
 		return blockDevice{DeviceName: d.Device, Ebs: &ebs{
 			SnapshotID: "snap-" + strings.TrimPrefix(i.ID, "ami-"), VolumeSize: &d.SizeGiB, VolumeType: "gp3",
 			DeleteOnTermination: new(true), Encrypted: new(false),
@@ -99,7 +101,7 @@ func (r *region) describeImages(in describeImagesInput) (out describeImagesOutpu
 	if err != nil {
 		return out, err
 	}
-	images = keep(images, func(i Image) bool {
+	images = sim.Keep(images, func(i Image) bool {
 		mine := i.Owner == AccountID
 		deprecated := !i.Deprecated.IsZero() && !r.now.Before(i.Deprecated)
 		if deprecated && !mine && !in.IncludeDeprecated && len(in.ImageID) == 0 {
@@ -108,7 +110,7 @@ func (r *region) describeImages(in describeImagesInput) (out describeImagesOutpu
 		return named(in.Owner, i.Owner) || named(in.Owner, cmp.Or(i.ownerAlias(), i.Owner)) || mine && named(in.Owner, "self")
 	})
 	images, out.NextToken, err = imageListing.list(r, images, in.ec2List)
-	out.ImagesSet = mapSlice(images, Image.view)
+	out.ImagesSet = sim.Map(images, Image.view)
 	return out, err
 }
 

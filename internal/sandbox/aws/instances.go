@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type instance struct {
@@ -20,6 +22,35 @@ type instance struct {
 	oldShare      bool      // launched before the group's Spot share last changed
 	due           time.Time // when it leaves its state, unless InService
 	activity      *activity // the launch or termination under way
+
+	// EC2 knows of the instance from visible on, and shows oldTags until retagged.
+	visible, retagged time.Time
+	oldTags           map[string]string
+}
+
+// asRead returns the instance as EC2's readers see it now, or nil while they do not.
+func (i *instance) asRead(now time.Time) *instance {
+	switch {
+	case now.Before(i.visible):
+		return nil
+	case now.Before(i.retagged):
+		seen := *i
+		seen.Tags = i.oldTags
+		return &seen
+	}
+	return i
+}
+
+// tagsToEdit returns an instance's live tags, or nil if EC2 knows of no such instance.
+func (r *region) tagsToEdit(id string) map[string]string {
+	i := r.instances[id]
+	if i == nil || r.now.Before(i.visible) {
+		return nil
+	}
+	if !r.now.Before(i.retagged) {
+		i.oldTags, i.retagged = maps.Clone(i.Tags), r.now.Add(r.instanceLag)
+	}
+	return i.Tags
 }
 
 func (i *instance) active() bool { return i.State == Pending || i.State == InService }
@@ -71,8 +102,8 @@ type attachedDevice struct {
 func (i *instance) view() instanceView {
 	view := instanceView{
 		InstanceID: i.ID, ImageID: i.Image, InstanceType: i.Type, Architecture: i.Architecture, KeyName: i.data.KeyName,
-		InstanceLifecycle: i.lifecycle(), CapacityReservationID: value(i.reservation).ID,
-		InstanceState: ec2States[i.State], LaunchTime: i.LaunchTime, Placement: value(i.data.Placement), TagSet: tagList(i.Tags),
+		InstanceLifecycle: i.lifecycle(), CapacityReservationID: sim.Value(i.reservation).ID,
+		InstanceState: ec2States[i.State], LaunchTime: i.LaunchTime, Placement: sim.Value(i.data.Placement), TagSet: tagList(i.Tags),
 	}
 	view.Placement.AvailabilityZone = i.Zone
 	if i.State == Terminated {
@@ -122,12 +153,18 @@ type describeInstancesOutput struct {
 }
 
 func (r *region) describeInstances(in describeInstancesInput) (out describeInstancesOutput, err error) {
-	instances, err := pick(r.instances, in.InstanceID, in.ec2Paging, "InvalidInstanceID.NotFound")
+	seen := map[string]*instance{}
+	for id, i := range r.instances {
+		if i = i.asRead(r.now); i != nil {
+			seen[id] = i
+		}
+	}
+	instances, err := pick(seen, in.InstanceID, in.ec2Paging, "InvalidInstanceID.NotFound")
 	if err != nil {
 		return out, err
 	}
 	instances, out.NextToken, err = instanceListing.list(r, instances, in.ec2List)
-	out.ReservationSet = mapSlice(instances, func(i *instance) reservationView {
+	out.ReservationSet = sim.Map(instances, func(i *instance) reservationView {
 		return reservationView{"r" + i.ID[1:], AccountID, []instanceView{i.view()}}
 	})
 	return out, err

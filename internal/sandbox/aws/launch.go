@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // blueprint is a template version and an instance type that EC2 would accept.
@@ -102,7 +104,7 @@ func (r *region) checkReferences(data templateData) error {
 	if data.KeyName != "" && !r.keyPairs[data.KeyName] {
 		return launchErrorf("The key pair '%s' does not exist", data.KeyName)
 	}
-	if name := value(data.Placement).GroupName; name != "" && !r.placementGroups[name] {
+	if name := sim.Value(data.Placement).GroupName; name != "" && !r.placementGroups[name] {
 		return launchErrorf("The placement group '%s' is unknown.", name)
 	}
 	if id := data.reservationID(); id != "" && r.reservations[id] == nil {
@@ -137,9 +139,9 @@ func checkInterfaces(data templateData, m machine) error {
 		switch {
 		case efas > m.efas:
 			return launchErrorf("The instance type %s supports %d EFA interfaces.", m.name, m.efas)
-		case value(nic.NetworkCardIndex) >= m.cards:
+		case sim.Value(nic.NetworkCardIndex) >= m.cards:
 			return launchErrorf("The instance type %s has no network card %d.", m.name, *nic.NetworkCardIndex)
-		case len(nics) > 1 && value(nic.AssociatePublicIPAddress):
+		case len(nics) > 1 && sim.Value(nic.AssociatePublicIPAddress):
 			return launchErrorf("The associatePublicIPAddress parameter cannot be specified when launching with multiple network interfaces.")
 		}
 	}
@@ -154,14 +156,14 @@ func instanceTags(g *group, b blueprint, spot bool) (map[string]string, error) {
 	}
 	tags := tagMap(data.tagsFor("instance"))
 	for key, t := range g.tags {
-		if value(t.PropagateAtLaunch) {
-			tags[key] = value(t.Value)
+		if sim.Value(t.PropagateAtLaunch) {
+			tags[key] = sim.Value(t.Value)
 		}
 	}
 	if len(tags) > maxTags {
 		return nil, launchErrorf("The maximum number of tags for an instance, %d, has been exceeded.", maxTags)
 	}
-	if value(data.MetadataOptions).InstanceMetadataTags == "enabled" {
+	if sim.Value(data.MetadataOptions).InstanceMetadataTags == "enabled" {
 		for _, key := range slices.Sorted(maps.Keys(tags)) {
 			if strings.ContainsAny(key, "/ ") {
 				return nil, launchErrorf("'%s' is not a valid tag key when tags are allowed in instance metadata.", key)
@@ -216,8 +218,9 @@ func (r *region) run(g *group, b blueprint, subnets []subnet, spot bool) (*insta
 		reservation: r.reservations[data.reservationID()],
 		protected:   *g.NewInstancesProtectedFromScaleIn,
 		due:         r.now.Add(r.options.LaunchDelay),
+		visible:     r.now.Add(r.instanceLag),
 	}
-	if value(data.PrivateDNSNameOptions).HostnameType == "resource-name" {
+	if sim.Value(data.PrivateDNSNameOptions).HostnameType == "resource-name" {
 		i.PrivateDNSName = id + ".ec2.internal"
 	}
 	if i.reservation != nil {
@@ -241,7 +244,7 @@ func (r *region) release(i *instance) {
 		i.reservation.used--
 	}
 	for _, v := range i.volumes {
-		if v.instanceID = ""; value(v.DeleteOnTermination) {
+		if v.instanceID = ""; sim.Value(v.DeleteOnTermination) {
 			delete(r.volumes, v.id)
 		}
 	}

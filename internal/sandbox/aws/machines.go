@@ -3,6 +3,8 @@ package awssim
 import (
 	"cmp"
 	"slices"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const (
@@ -133,12 +135,12 @@ func (r *region) describeInstanceTypes(in describeInstanceTypesInput) (out descr
 	if len(in.InstanceType) > 100 {
 		return out, fail("InvalidParameterValue", "A request can name at most 100 instance types.")
 	}
-	if unknown := keep(in.InstanceType, func(name string) bool { _, ok := findMachine(name); return !ok }); len(unknown) > 0 {
+	if unknown := sim.Keep(in.InstanceType, func(name string) bool { _, ok := findMachine(name); return !ok }); len(unknown) > 0 {
 		return out, fail("InvalidInstanceType", "The following supplied instance types do not exist: %v", unknown)
 	}
 	in.MaxResults = cmp.Or(in.MaxResults, new(100))
-	found := keep(machines, func(m machine) bool { return named(in.InstanceType, m.name) })
+	found := sim.Keep(machines, func(m machine) bool { return named(in.InstanceType, m.name) })
 	found, out.NextToken, err = machineListing.list(r, found, in.ec2List)
-	out.InstanceTypeSet = mapSlice(found, machine.view)
+	out.InstanceTypeSet = sim.Map(found, machine.view)
 	return out, err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // changePolicy returns a mixed instances policy after a request, with the
@@ -61,6 +63,9 @@ func units(weight string) int {
 
 func (d distribution) change(in distribution) (distribution, error) {
 	d = overlay(d, in)
+	if in.OnDemandBaseCapacity != nil || in.OnDemandPercentageAboveBaseCapacity != nil {
+		d.DistributionSegments = nil
+	}
 	switch {
 	case d.SpotAllocationStrategy == "lowest-price":
 		d.SpotInstancePools = cmp.Or(d.SpotInstancePools, new(2))
@@ -72,7 +77,7 @@ func (d distribution) change(in distribution) (distribution, error) {
 	default:
 		d.SpotInstancePools = nil
 	}
-	if value(d.SpotMaxPrice) == "" {
+	if sim.Value(d.SpotMaxPrice) == "" {
 		d.SpotMaxPrice = nil
 	} else if price, err := strconv.ParseFloat(*d.SpotMaxPrice, 64); err != nil || price < 0.001 {
 		return d, invalid("SpotMaxPrice must be a number of at least 0.001.")

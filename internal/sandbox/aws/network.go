@@ -1,5 +1,7 @@
 package awssim
 
+import "github.com/poolwright/poolwright/internal/sandbox/sim"
+
 type subnet struct {
 	SubnetID, VpcID, OwnerID, State, CidrBlock string
 	AvailabilityZone, AvailabilityZoneID       string
@@ -17,7 +19,7 @@ type securityGroup struct {
 func tagMap(list []tag) map[string]string {
 	tags := map[string]string{}
 	for _, t := range list {
-		tags[t.Key] = value(t.Value)
+		tags[t.Key] = sim.Value(t.Value)
 	}
 	return tags
 }

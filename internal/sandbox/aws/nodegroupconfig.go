@@ -5,6 +5,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // nodegroupConfig is what create and UpdateNodegroupConfig take in one form.
@@ -48,12 +50,14 @@ type updateConfig struct {
 	Strategy       string `json:"updateStrategy,omitempty"`
 }
 
-func (c updateConfig) check() error {
-	switch limit := value(cmp.Or(c.MaxUnavailable, c.Percentage)); {
+func (c updateConfig) check(maxSize int) error {
+	switch limit := sim.Value(cmp.Or(c.MaxUnavailable, c.Percentage)); {
 	case (c.MaxUnavailable == nil) == (c.Percentage == nil):
 		return badParameter("updateConfig must have either maxUnavailable or maxUnavailablePercentage, but not both.")
 	case limit < 1 || limit > 100:
 		return badParameter("maxUnavailable and maxUnavailablePercentage must be between 1 and 100.")
+	case sim.Value(c.MaxUnavailable) > maxSize:
+		return badParameter("max-unavailable must be within the range 1 and max size of the node group")
 	case c.Strategy != "" && c.Strategy != "DEFAULT" && c.Strategy != "MINIMAL":
 		return badParameter("The update strategy %s is not valid.", c.Strategy)
 	}
@@ -62,7 +66,7 @@ func (c updateConfig) check() error {
 
 // batch returns how many of a group's nodes are drained at once.
 func (c updateConfig) batch(nodes int) int {
-	return cmp.Or(value(c.MaxUnavailable), min(max(nodes*value(c.Percentage)/100, 1), 100))
+	return cmp.Or(sim.Value(c.MaxUnavailable), min(max(nodes*sim.Value(c.Percentage)/100, 1), 100))
 }
 
 var (
@@ -151,7 +155,7 @@ func (p *taintsPayload) apply(taints []nodeTaint) ([]nodeTaint, error) {
 			return nil, badParameter("The taint %s cannot be both added and removed.", t.Key)
 		}
 	}
-	taints = append(keep(taints, func(t nodeTaint) bool { return !t.among(touched) }), p.AddOrUpdateTaints...)
+	taints = append(sim.Keep(taints, func(t nodeTaint) bool { return !t.among(touched) }), p.AddOrUpdateTaints...)
 	return taints, cmp.Or(checkTaints(p.RemoveTaints), checkTaints(taints))
 }
 
@@ -178,7 +182,7 @@ func (r *region) updateNodegroupConfig(in updateConfigInput) (updateOutput, erro
 		config.ScalingConfig = new(overlay(*n.ScalingConfig, *config.ScalingConfig))
 		labels, labelsErr := in.Labels.apply(n.Labels)
 		taints, taintsErr := in.Taints.apply(n.Taints)
-		if err := cmp.Or(labelsErr, taintsErr, config.ScalingConfig.check(), config.UpdateConfig.check()); err != nil {
+		if err := cmp.Or(labelsErr, taintsErr, config.ScalingConfig.check(), config.UpdateConfig.check(*config.ScalingConfig.Max)); err != nil {
 			return out, err
 		}
 		return r.startUpdate(n, "ConfigUpdate", nil, r.onGroup(n, func(g *group) (bool, *issue) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Nodegroup is a snapshot of an EKS managed node group.
@@ -32,10 +33,10 @@ func (c *Cloud) Nodegroups() (groups []Nodegroup) {
 				Min: *n.ScalingConfig.Min, Max: *n.ScalingConfig.Max, Desired: *n.ScalingConfig.Desired,
 				Version: n.Version, ReleaseVersion: n.ReleaseVersion, AmiType: n.AmiType, CapacityType: n.CapacityType,
 				InstanceTypes: slices.Clone(n.InstanceTypes), Labels: maps.Clone(n.Labels), Tags: maps.Clone(n.Tags),
-				TemplateID: value(n.LaunchTemplate).ID, TemplateVersion: value(n.LaunchTemplate).Version,
-				Group: n.groupName(), Instances: instanceIDs(value(r.groups[n.groupName()]).members),
-				Issues:        mapSlice(n.Health.Issues, func(i issue) string { return i.Code }),
-				UpdateResults: mapSlice(n.updates, func(u *nodegroupUpdate) string { return u.Type + " " + u.Status }),
+				TemplateID: sim.Value(n.LaunchTemplate).ID, TemplateVersion: sim.Value(n.LaunchTemplate).Version,
+				Group: n.groupName(), Instances: instanceIDs(sim.Value(r.groups[n.groupName()]).members),
+				Issues:        sim.Map(n.Health.Issues, func(i issue) string { return i.Code }),
+				UpdateResults: sim.Map(n.updates, func(u *nodegroupUpdate) string { return u.Type + " " + u.Status }),
 			})
 		}
 	})

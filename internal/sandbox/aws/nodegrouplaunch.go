@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const customAMI = "CUSTOM"
@@ -108,7 +110,7 @@ func (r *region) nextLaunch(n *nodegroup, in launchRequest) (*launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if value(l.LaunchTemplate).ID != value(n.LaunchTemplate).ID {
+	if sim.Value(l.LaunchTemplate).ID != sim.Value(n.LaunchTemplate).ID {
 		return nil, badParameter("A node group can only move to another version of the launch template that it was created with.")
 	}
 	if older(n.cluster.Version, cmp.Or(in.Version, n.Version)) {
@@ -135,7 +137,7 @@ func (n *nodegroup) ownTags() map[string]string {
 // complete adds what EKS puts in its copy of a template.
 func (r *region) complete(n *nodegroup, data templateData) templateData {
 	data.IamInstanceProfile = &instanceProfile{Name: n.ownName()}
-	data.KeyName = cmp.Or(data.KeyName, value(n.RemoteAccess).Key)
+	data.KeyName = cmp.Or(data.KeyName, sim.Value(n.RemoteAccess).Key)
 	if own := []string{n.cluster.VPC.SecurityGroup}; len(data.securityGroupIDs()) == 0 { // Any of the user's displace it.
 		if data.NetworkInterfaces = slices.Clone(data.NetworkInterfaces); len(data.NetworkInterfaces) > 0 {
 			data.NetworkInterfaces[0].Groups = own

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 func (n *nodegroup) groupName() string { return "eks-" + n.NodegroupName + "-" + n.id }
@@ -24,7 +25,7 @@ func (n *nodegroup) groupSettings(number int) groupSettings {
 	}
 	p := &mixedPolicy{}
 	p.LaunchTemplate.LaunchTemplateSpecification = spec
-	p.LaunchTemplate.Overrides = mapSlice(n.InstanceTypes, func(name string) override { return override{InstanceType: name} })
+	p.LaunchTemplate.Overrides = sim.Map(n.InstanceTypes, func(name string) override { return override{InstanceType: name} })
 	if n.CapacityType == "SPOT" {
 		p.InstancesDistribution = distribution{OnDemandPercentageAboveBaseCapacity: new(0), SpotAllocationStrategy: "price-capacity-optimized"}
 	}
@@ -45,7 +46,7 @@ func (r *region) createMachines(n *nodegroup) step {
 		}, nil)
 		if _, err := r.createGroup(createGroupInput{
 			groupRef: groupRef{n.groupName()}, groupSettings: n.groupSettings(n.current),
-			Tags: mapSlice(tagList(tags), func(t tag) groupTag { return groupTag{tag: t} }),
+			Tags: sim.Map(tagList(tags), func(t tag) groupTag { return groupTag{tag: t} }),
 			LifecycleHookSpecificationList: []lifecycleHook{{
 				LifecycleHookName: "Terminate-LC-Hook", LifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
 				DefaultResult: "CONTINUE", HeartbeatTimeout: 1800,
@@ -107,7 +108,7 @@ func (r *region) inspect(n *nodegroup) {
 	}
 	_, problem := r.onGroup(n, func(g *group) (bool, *issue) {
 		r.syncSizes(n, g)
-		if spec := value(g.template()); spec.LaunchTemplateID != n.template.id || spec.Version != strconv.Itoa(n.current) {
+		if spec := sim.Value(g.template()); spec.LaunchTemplateID != n.template.id || spec.Version != strconv.Itoa(n.current) {
 			return false, n.groupIssue("Ec2LaunchTemplateVersionMismatch", "The Auto Scaling group does not use the launch template version that EKS made.")
 		}
 		return true, n.launchIssue(g)
@@ -140,10 +141,10 @@ func (n *nodegroup) manage(m *sandbox.Machine, i *instance) {
 	m.Labels = edited(n.Labels, map[string]string{
 		prefix + "nodegroup": n.NodegroupName, prefix + "capacityType": n.CapacityType, prefix + "nodegroup-image": i.Image,
 	}, nil)
-	if source := value(n.launches[i.TemplateVersion]).LaunchTemplate; source != nil {
+	if source := sim.Value(n.launches[i.TemplateVersion]).LaunchTemplate; source != nil {
 		m.Labels[prefix+"sourceLaunchTemplateId"], m.Labels[prefix+"sourceLaunchTemplateVersion"] = source.ID, source.Version
 	}
-	m.Taints = mapSlice(n.Taints, func(t nodeTaint) sandbox.Taint {
+	m.Taints = sim.Map(n.Taints, func(t nodeTaint) sandbox.Taint {
 		return sandbox.Taint{Key: t.Key, Value: t.Value, Effect: taintEffects[t.Effect]}
 	})
 }

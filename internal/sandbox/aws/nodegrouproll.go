@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type updateVersionInput struct {
@@ -91,7 +92,7 @@ func (o *roll) begin(g *group) *issue {
 	}
 	// EKS keeps the zones even itself, so no machine leaves undrained meanwhile.
 	o.rebalancing, g.suspended["AZRebalance"] = !g.suspended["AZRebalance"], true
-	o.old = keep(g.active(), func(i *instance) bool { return i.TemplateVersion != o.target })
+	o.old = sim.Keep(g.active(), func(i *instance) bool { return i.TemplateVersion != o.target })
 	size := o.n.UpdateConfig.batch(*g.DesiredCapacity)
 	if o.n.UpdateConfig.Strategy != "MINIMAL" {
 		o.raise(g, min(max(size, 2*len(o.zones(g))), len(o.old)))
@@ -113,7 +114,7 @@ func (o *roll) raise(g *group, by int) {
 // retire ends a batch. The surge has already replaced the last machines to go.
 func (o *roll) retire(g *group, batch []*instance, left int) step {
 	return func() (bool, *issue) {
-		for _, i := range keep(batch, (*instance).active) {
+		for _, i := range sim.Keep(batch, (*instance).active) {
 			o.end(i, CauseVersionUpdate)
 		}
 		o.raise(g, min(left-o.surge, 0))
@@ -135,11 +136,11 @@ func (o *roll) undo(g *group) *issue {
 }
 
 func providerIDs(instances []*instance) []string {
-	return mapSlice(keep(instances, (*instance).active), (*instance).ProviderID)
+	return sim.Map(sim.Keep(instances, (*instance).active), (*instance).ProviderID)
 }
 
 func instanceIDs(instances []*instance) []string {
-	return mapSlice(instances, func(i *instance) string { return i.ID })
+	return sim.Map(instances, func(i *instance) string { return i.ID })
 }
 
 func (o *roll) cordon(cordoned bool) step {
@@ -187,11 +188,11 @@ func (r *region) joined(n *nodegroup, number int) step {
 	ready := true // Written by errands, and read only once the last of them is done.
 	return r.onGroup(n, func(g *group) (bool, *issue) {
 		r.scale(g)
-		fresh, late := keep(g.active(), func(i *instance) bool { return i.TemplateVersion == number }), overdue()
+		fresh, late := sim.Keep(g.active(), func(i *instance) bool { return i.TemplateVersion == number }), overdue()
 		failure := &issue{"NodeCreationFailure", "Instances failed to join the kubernetes cluster", instanceIDs(fresh)}
 		ids := providerIDs(fresh)
 		check := func(nodes sandbox.Nodes) bool {
-			ready = len(keep(ids, nodes.Ready)) == len(ids)
+			ready = len(sim.Keep(ids, nodes.Ready)) == len(ids)
 			return ready || late
 		}
 		switch problem := n.launchIssue(g); {

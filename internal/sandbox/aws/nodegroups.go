@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // maxNodegroups is the default quota for one cluster.
@@ -94,15 +96,15 @@ func (r *region) findNodegroup(ref nodegroupRef) (*nodegroup, error) {
 }
 
 func (r *region) nodegroups() (all []*nodegroup) {
-	for _, c := range byKey(r.clusters) {
-		all = append(all, byKey(c.nodegroups)...)
+	for _, c := range sim.ByKey(r.clusters) {
+		all = append(all, sim.ByKey(c.nodegroups)...)
 	}
 	return all
 }
 
 func (r *region) describeNodegroup(in nodegroupRef) (nodegroupOutput, error) {
 	n, err := r.findNodegroup(in)
-	return nodegroupOutput{value(n).nodegroupView}, err
+	return nodegroupOutput{sim.Value(n).nodegroupView}, err
 }
 
 type listNodegroupsInput struct {
@@ -196,7 +198,7 @@ func (s nodegroupSpec) check() error {
 	case s.LaunchTemplate != nil && s.RemoteAccess != nil:
 		return badParameter("Remote access configuration cannot be specified with a launch template.")
 	}
-	return cmp.Or(s.ScalingConfig.check(), s.UpdateConfig.check(), checkLabels(s.Labels), checkTaints(s.Taints), checkEKSTags(s.Tags))
+	return cmp.Or(s.ScalingConfig.check(), s.UpdateConfig.check(sim.Value(s.ScalingConfig.Max)), checkLabels(s.Labels), checkTaints(s.Taints), checkEKSTags(s.Tags))
 }
 
 // deleteNodegroup ends the machines whatever runs on them.

@@ -1,6 +1,10 @@
 package awssim
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
+)
 
 type nodegroupUpdate struct {
 	ID        string        `json:"id"`
@@ -61,7 +65,7 @@ func (r *region) updatesOf(ref nodegroupRef) ([]*nodegroupUpdate, error) {
 		return nil, err
 	}
 	n, err := r.findNodegroup(ref)
-	return value(n).updates, err
+	return sim.Value(n).updates, err
 }
 
 type listUpdatesInput struct {
@@ -79,7 +83,7 @@ func (r *region) listUpdates(in listUpdatesInput) (out listUpdatesOutput, err er
 	if err != nil {
 		return out, err
 	}
-	out.UpdateIDs, out.NextToken, err = in.page(r, mapSlice(updates, func(u *nodegroupUpdate) string { return u.ID }))
+	out.UpdateIDs, out.NextToken, err = in.page(r, sim.Map(updates, func(u *nodegroupUpdate) string { return u.ID }))
 	return out, err
 }
 

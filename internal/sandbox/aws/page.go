@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // ec2Paging is embedded in the input of EC2's lists.
@@ -58,7 +60,7 @@ func page[T any](r *region, items []T, at cursor, key func(T) string) (_ []T, ne
 			return nil, "", fail("InvalidNextToken", "The token is not valid.")
 		}
 	}
-	items = keep(items, func(item T) bool { return key(item) > after })
+	items = sim.Keep(items, func(item T) bool { return key(item) > after })
 	slices.SortFunc(items, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
 
 	size := min(at.size, cmp.Or(r.pageSize, at.size))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // amiType is a family of the images that EKS can choose by itself. Its
@@ -71,7 +73,7 @@ func (r *region) findRelease(typeName, kubernetes, name string) (release, image 
 // older compares versions such as 1.34 or 1.34.2-20261201, number by number.
 func older(a, b string) bool {
 	numbers := func(version string) []int {
-		return mapSlice(strings.Split(strings.ReplaceAll(version, "-", "."), "."), func(part string) int {
+		return sim.Map(strings.Split(strings.ReplaceAll(version, "-", "."), "."), func(part string) int {
 			number, _ := strconv.Atoi(part) // A commit's hash orders nothing.
 			return number
 		})

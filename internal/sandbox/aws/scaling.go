@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // terminatedLinger is how long EC2 still lists a terminated instance.
@@ -18,7 +20,7 @@ type swap struct {
 
 // advance does all that Auto Scaling and EKS would have done by now.
 func (r *region) advance() {
-	for _, g := range byKey(r.groups) {
+	for _, g := range sim.ByKey(r.groups) {
 		r.advanceGroup(g)
 	}
 	r.advanceNodegroups()
@@ -27,6 +29,7 @@ func (r *region) advance() {
 
 func (r *region) advanceGroup(g *group) {
 	r.settle(g)
+	r.finishMoves(g)
 	if g.deleting {
 		if len(g.members) == 0 && !r.now.Before(g.goneAt) {
 			delete(r.groups, g.name)
@@ -72,11 +75,11 @@ func (r *region) end(i *instance, cause Cause) {
 }
 
 // active returns the members that are running or about to.
-func (g *group) active() []*instance { return keep(g.members, (*instance).active) }
+func (g *group) active() []*instance { return sim.Keep(g.members, (*instance).active) }
 
 // counted returns the members that count towards the desired capacity.
 func (g *group) counted() []*instance {
-	return keep(g.members, func(i *instance) bool { return i.active() && (g.swap == nil || i != g.swap.new) })
+	return sim.Keep(g.members, func(i *instance) bool { return i.active() && (g.swap == nil || i != g.swap.new) })
 }
 
 func capacity(instances []*instance) (total int) {
@@ -139,7 +142,7 @@ func (r *region) startSwap(g *group) bool {
 	if old == nil {
 		return false
 	}
-	peers := keep(g.counted(), func(i *instance) bool { return i != old })
+	peers := sim.Keep(g.counted(), func(i *instance) bool { return i != old })
 	replacement := r.launch(g, peers, zones, "an instance was launched because of "+string(cause))
 	if replacement == nil {
 		return false

@@ -3,6 +3,8 @@ package awssim
 import (
 	"cmp"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // Lifecycle hooks, scaling policies and scheduled actions are stored and
@@ -51,7 +53,7 @@ func (r *region) describeLifecycleHooks(in describeHooksInput) (out describeHook
 	if err != nil {
 		return out, err
 	}
-	for _, hook := range byKey(g.hooks) {
+	for _, hook := range sim.ByKey(g.hooks) {
 		if named(in.LifecycleHookNames, hook.LifecycleHookName) {
 			out.LifecycleHooks = append(out.LifecycleHooks, groupHook{in.groupRef, hook})
 		}
@@ -111,7 +113,7 @@ func listStored[T any](r *region, in storedList, items func(*group) []T, key fun
 	if err != nil {
 		return nil, "", err
 	}
-	groups := byKey(r.groups)
+	groups := sim.ByKey(r.groups)
 	if in.AutoScalingGroupName != "" {
 		g, err := r.findGroup(in.AutoScalingGroupName)
 		if err != nil {
@@ -141,7 +143,7 @@ func (r *region) describePolicies(in describePoliciesInput) (out describePolicie
 		return named(in.PolicyNames, p.PolicyName) && named(in.PolicyTypes, p.PolicyType)
 	}
 	out.ScalingPolicies, out.NextToken, err = listStored(r, in.storedList,
-		func(g *group) []policyView { return keep(byKey(g.policies), wanted) },
+		func(g *group) []policyView { return sim.Keep(sim.ByKey(g.policies), wanted) },
 		func(p policyView) string { return p.PolicyARN })
 	return out, err
 }
@@ -158,6 +160,9 @@ func (r *region) putScheduledAction(in scheduledAction) (none, error) {
 	return r.edit(in.AutoScalingGroupName, func(g *group) error {
 		if cmp.Or(in.MinSize, in.MaxSize, in.DesiredCapacity) == nil {
 			return invalid("You must specify at least one of min size, max size and desired capacity.")
+		}
+		if in.StartTime != nil && in.StartTime.Before(r.now) {
+			return invalid("Given start time is in the past")
 		}
 		g.schedules[in.ScheduledActionName] = in
 		return nil
@@ -177,7 +182,7 @@ type describeSchedulesOutput struct {
 func (r *region) describeScheduledActions(in describeSchedulesInput) (out describeSchedulesOutput, err error) {
 	wanted := func(a scheduledAction) bool { return named(in.ScheduledActionNames, a.ScheduledActionName) }
 	out.ScheduledUpdateGroupActions, out.NextToken, err = listStored(r, in.storedList,
-		func(g *group) []scheduledAction { return keep(byKey(g.schedules), wanted) },
+		func(g *group) []scheduledAction { return sim.Keep(sim.ByKey(g.schedules), wanted) },
 		func(a scheduledAction) string { return a.AutoScalingGroupName + ":" + a.ScheduledActionName })
 	return out, err
 }

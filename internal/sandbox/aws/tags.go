@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const maxTags = 50
@@ -15,7 +17,7 @@ type tag struct {
 }
 
 func tagList(tags map[string]string) []tag {
-	return mapSlice(slices.Sorted(maps.Keys(tags)), func(key string) tag { return tag{key, new(tags[key])} })
+	return sim.Map(slices.Sorted(maps.Keys(tags)), func(key string) tag { return tag{key, new(tags[key])} })
 }
 
 func reserved(key string) bool { return strings.HasPrefix(strings.ToLower(key), "aws:") }
@@ -30,7 +32,7 @@ func checkTag(code string, t tag) error {
 	switch length := utf8.RuneCountInString(t.Key); {
 	case length < 1 || length > 128:
 		return fail(code, "Tag key '%s' must have 1 to 128 characters.", t.Key)
-	case utf8.RuneCountInString(value(t.Value)) > 256:
+	case utf8.RuneCountInString(sim.Value(t.Value)) > 256:
 		return fail(code, "The value of tag '%s' exceeds the maximum length of 256 characters.", t.Key)
 	case reserved(t.Key):
 		return fail(code, "Tag keys starting with 'aws:' are reserved for internal use.")
@@ -49,7 +51,7 @@ func withTags(tags map[string]string, more []tag) (map[string]string, error) {
 		if seen[t.Key] {
 			return nil, fail("InvalidParameterValue", "Duplicate tag key '%s' specified.", t.Key)
 		}
-		merged[t.Key], seen[t.Key] = value(t.Value), true
+		merged[t.Key], seen[t.Key] = sim.Value(t.Value), true
 	}
 	if overTagLimit(merged) {
 		return nil, fail("TagLimitExceeded", "The maximum number of tags for a resource, %d, has been reached.", maxTags)
@@ -75,11 +77,11 @@ func (r *region) tagsOf(ids []string) ([]map[string]string, error) {
 		var code string
 		switch kind, _, _ := strings.Cut(id, "-"); kind {
 		case "i":
-			tags, code = value(r.instances[id]).Tags, "InvalidInstanceID.NotFound"
+			tags, code = r.tagsToEdit(id), "InvalidInstanceID.NotFound"
 		case "vol":
-			tags, code = value(r.volumes[id]).tags, "InvalidVolume.NotFound"
+			tags, code = sim.Value(r.volumes[id]).tags, "InvalidVolume.NotFound"
 		case "lt":
-			tags, code = value(r.templates[id]).tags, "InvalidLaunchTemplateId.NotFound"
+			tags, code = sim.Value(r.templates[id]).tags, "InvalidLaunchTemplateId.NotFound"
 		default:
 			return nil, notModelled("changing the tags of " + id)
 		}

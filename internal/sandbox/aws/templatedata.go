@@ -3,6 +3,8 @@ package awssim
 import (
 	"encoding/base64"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // templateData is the content of a launch template version. It is never
@@ -140,10 +142,10 @@ func (d templateData) tagsFor(resourceType string) (tags []tag) {
 	return tags
 }
 
-func (d templateData) market() string { return value(d.InstanceMarketOptions).MarketType }
+func (d templateData) market() string { return sim.Value(d.InstanceMarketOptions).MarketType }
 
 func (d templateData) reservationID() string {
-	return value(value(d.CapacityReservationSpecification).CapacityReservationTarget).CapacityReservationID
+	return sim.Value(sim.Value(d.CapacityReservationSpecification).CapacityReservationTarget).CapacityReservationID
 }
 
 // securityGroupIDs returns the groups beside and inside the network interfaces.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type templateView struct {
@@ -55,7 +57,7 @@ func (r *region) readTemplates(refs []templateRef) ([]*template, error) {
 			}
 		}
 	}
-	return byKey(found), nil
+	return sim.ByKey(found), nil
 }
 
 var templateListing = listing[*template]{
@@ -77,15 +79,15 @@ type describeTemplatesOutput struct {
 
 func (r *region) describeLaunchTemplates(in describeTemplatesInput) (out describeTemplatesOutput, err error) {
 	templates, err := r.readTemplates(slices.Concat(
-		mapSlice(in.LaunchTemplateID, func(id string) templateRef { return templateRef{LaunchTemplateID: id} }),
-		mapSlice(in.LaunchTemplateName, func(name string) templateRef { return templateRef{LaunchTemplateName: name} }),
+		sim.Map(in.LaunchTemplateID, func(id string) templateRef { return templateRef{LaunchTemplateID: id} }),
+		sim.Map(in.LaunchTemplateName, func(name string) templateRef { return templateRef{LaunchTemplateName: name} }),
 	))
 	if err != nil {
 		return out, err
 	}
 	in.MaxResults = cmp.Or(in.MaxResults, new(200))
 	templates, out.NextToken, err = templateListing.list(r, templates, in.ec2List)
-	out.LaunchTemplates = mapSlice(templates, (*template).view)
+	out.LaunchTemplates = sim.Map(templates, (*template).view)
 	return out, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 const (
@@ -49,7 +51,7 @@ func (t *template) version(name string) (*version, error) {
 // asRead returns the template as readers see it now, or nil while they do not.
 func (t *template) asRead(now time.Time) *template {
 	seen := *t
-	seen.versions = keep(t.versions, func(v *version) bool { return !v.visible.After(now) })
+	seen.versions = sim.Keep(t.versions, func(v *version) bool { return !v.visible.After(now) })
 	if len(seen.versions) == 0 {
 		return nil
 	}

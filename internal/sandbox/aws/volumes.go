@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 type volume struct {
@@ -65,7 +67,7 @@ func disksFor(image Image, mappings []blockDevice) ([]blockDevice, error) {
 
 func (e *ebs) check(root bool) error {
 	limits, known := volumeLimits[e.VolumeType]
-	size, iops, throughput := value(e.VolumeSize), cmp.Or(value(e.Iops), limits.minIOPS), value(e.Throughput)
+	size, iops, throughput := sim.Value(e.VolumeSize), cmp.Or(sim.Value(e.Iops), limits.minIOPS), sim.Value(e.Throughput)
 	switch {
 	case !known:
 		return launchErrorf("The volume type '%s' is not valid.", e.VolumeType)
@@ -87,7 +89,7 @@ func (e *ebs) check(root bool) error {
 		return launchErrorf("The throughput of a %s volume must be between 125 and %d MiB/s.", e.VolumeType, limits.maxThroughput)
 	case throughput*4 > iops:
 		return launchErrorf("Throughput (MiBps) to iops ratio is too high; maximum is 0.25 MiBps per iops.")
-	case e.KmsKeyID != "" && !value(e.Encrypted):
+	case e.KmsKeyID != "" && !sim.Value(e.Encrypted):
 		return launchErrorf("The parameter KmsKeyId requires the parameter Encrypted to be set.")
 	}
 	return nil
@@ -110,7 +112,7 @@ type attachment struct {
 func (v *volume) view() volumeView {
 	view := volumeView{
 		VolumeID: v.id, VolumeType: v.VolumeType, AvailabilityZone: v.zone, Status: "available", KmsKeyID: v.KmsKeyID,
-		SnapshotID: v.SnapshotID, Size: v.VolumeSize, Iops: v.Iops, Throughput: v.Throughput, Encrypted: value(v.Encrypted),
+		SnapshotID: v.SnapshotID, Size: v.VolumeSize, Iops: v.Iops, Throughput: v.Throughput, Encrypted: sim.Value(v.Encrypted),
 		CreateTime: v.created, TagSet: tagList(v.tags),
 	}
 	if v.VolumeType == "gp3" {
@@ -150,6 +152,6 @@ func (r *region) describeVolumes(in describeVolumesInput) (out describeVolumesOu
 		return out, err
 	}
 	volumes, out.NextToken, err = volumeListing.list(r, volumes, in.ec2List)
-	out.VolumeSet = mapSlice(volumes, (*volume).view)
+	out.VolumeSet = sim.Map(volumes, (*volume).view)
 	return out, err
 }

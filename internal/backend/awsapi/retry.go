@@ -1,0 +1,107 @@
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/poolwright/poolwright/internal/poll"
+)
+
+const (
+	// Throttling and a busy group always pass, and a large plan must outlast them.
+	patientAttempts = 20
+	// Other faults may not, and the user is waiting to hear.
+	otherAttempts = 4
+	longestPause  = 10 * time.Second
+	// propagation is how long a write may stay unseen by reads and by other services.
+	propagation = time.Minute
+)
+
+func newRetryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = patientAttempts
+		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			if passes(err) {
+				return aws.TrueTernary
+			}
+			return aws.UnknownTernary
+		}))
+		o.Backoff = retry.BackoffDelayerFunc(pause)
+		// The default budget of retries runs out part-way through a throttled plan.
+		o.RateLimiter = ratelimit.None
+	})
+}
+
+func pause(attempt int, err error) (time.Duration, error) {
+	if attempt >= otherAttempts && !passes(err) {
+		return 0, err
+	}
+	ceiling := min(100*time.Millisecond<<attempt, longestPause)
+	return ceiling/2 + rand.N(ceiling/2), nil //nolint:gosec // Jitter need not be unpredictable.
+}
+
+// passes reports a refusal that waiting mends. Auto Scaling turns writes away
+// while it is busy with the group, or is still making its role in the account.
+func passes(err error) bool {
+	return throttled(err) || HasCode(err, "ScalingActivityInProgress", "ResourceContention", "ServiceLinkedRoleFailure")
+}
+
+func throttled(err error) bool {
+	// EKS passes on EC2's throttling as a fault in the request.
+	relayed := HasCode(err, "InvalidRequestException") && Mentions(err, "Request limit exceeded")
+	return relayed || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+}
+
+// Afresh makes a write that is right only for what was just seen. The SDK would
+// send the same request again, long after, and perhaps when the first has done
+// its work. So the write is sent Once, and each retry looks again first.
+func Afresh[T any](ctx context.Context, seen T, look func(context.Context) (T, error), write func(T) error) error {
+	retryer := newRetryer()
+	for attempt := 1; ; attempt++ {
+		err := write(seen)
+		if err == nil || attempt == patientAttempts || !retryer.IsErrorRetryable(err) {
+			return err
+		}
+		delay, err := pause(attempt, err)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(delay):
+		}
+		if seen, err = look(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Once leaves the retries of an Auto Scaling call to Afresh.
+func Once(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} }
+
+// OnceEKS is Once for EKS.
+func OnceEKS(o *eks.Options) { o.Retryer = aws.NopRetryer{} }
+
+// Eventually repeats try while its error may only mean that something is too
+// new to be seen. A misspelt name gives the same error, so it gives up in time.
+func Eventually(ctx context.Context, tooNew func(error) bool, try func() error) (err error) {
+	waitCtx, cancel := context.WithTimeout(ctx, propagation)
+	defer cancel()
+	stopped := poll.Until(waitCtx, poll.Longest, func() (bool, error) {
+		err = try()
+		return !tooNew(err), nil
+	})
+	if stopped != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return stopped
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package scaling
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/awsapi"
+	"github.com/poolwright/poolwright/internal/backend/launch"
+)
+
+// errTrailing means that EC2's reads lack a member, or a tag that was just given to one.
+var errTrailing = errors.New("EC2 does not yet show the pool's machines as they are; run the command again")
+
+// trailing reports a failure that comes of EC2 being behind the group, or of a
+// machine going while it is worked on. One such ID fails a whole call.
+func trailing(err error) bool {
+	return errors.Is(err, errTrailing) || awsapi.HasCode(err, "InvalidInstanceID.NotFound", "InvalidVolume.NotFound")
+}
+
+// describeInstances returns the running members that pass the filters.
+func (g *Group) describeInstances(ctx context.Context, members []backend.Member, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
+	var instances []ec2types.Instance
+	for batch := range slices.Chunk(idsOf(backend.Staying(members)), launch.MaxFilterValues-len(filters)) {
+		// A filter, because one vanished instance in a list of IDs fails the whole call.
+		found, err := Instances(ctx, g.clients, append([]ec2types.Filter{launch.Filter("instance-id", batch...)}, filters...)...)
+		if err != nil {
+			return nil, err
+		}
+		instances = append(instances, found...)
+	}
+	return instances, nil
+}
+
+// Instances returns the region's instances that pass the filters.
+func Instances(ctx context.Context, clients *awsapi.Clients, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
+	pager := ec2.NewDescribeInstancesPaginator(clients.EC2, &ec2.DescribeInstancesInput{Filters: filters})
+	return awsapi.All(ctx, pager, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
+		for _, reservation := range page.Reservations {
+			instances = append(instances, reservation.Instances...)
+		}
+		return instances
+	})
+}
+
+func idsOf(members []backend.Member) []string {
+	var ids []string
+	for _, member := range members {
+		ids = append(ids, member.ID)
+	}
+	return ids
+}
+
+func instanceIDs(instances []ec2types.Instance) []string {
+	var ids []string
+	for _, instance := range instances {
+		ids = append(ids, aws.ToString(instance.InstanceId))
+	}
+	return ids
+}
