@@ -4,7 +4,9 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"time"
 )
 
 // Moto is an AWS stand-in that others wrote.
@@ -23,6 +25,12 @@ func StartMoto(t T) *Moto {
 func (m *Moto) Reset(t T) {
 	t.Helper()
 	m.control(t, http.MethodPost, "reset")
+}
+
+// SetLatency delays every later call. Concurrent calls wait side by side.
+func (m *Moto) SetLatency(t T, latency time.Duration) {
+	t.Helper()
+	m.control(t, http.MethodPost, fmt.Sprint("latency/", latency.Milliseconds()))
 }
 
 func (m *Moto) control(t T, method, command string) Calls {

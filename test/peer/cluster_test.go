@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -138,14 +137,6 @@ func must[V any](value V, err error) func(*testing.T) V {
 	}
 }
 
-// patience allows for a busy machine. No test waits it out unless it is failing.
-const patience = time.Minute
+const patience = harness.Patience
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s", patience, what)
-		}
-	}
-}
+var await = harness.Await

@@ -60,7 +60,7 @@ func TestKubeletsFollowAManagedService(t *testing.T) {
 	await(t, "the node to follow", func() bool {
 		return settingsOf(w.nodes()[0]) == "foreign:PreferNoSchedule foreign=kept only=db:NoExecute tier=b"
 	})
-	await(t, "the taint to drive the pods out", func() bool { return w.pods.ready(shop.name) == 0 })
+	await(t, "the taint to drive the pods out", func() bool { return w.pods.Ready(shop.name) == 0 })
 }
 
 func TestChecksSeeAManagedServiceBreakABudget(t *testing.T) {

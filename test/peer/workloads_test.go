@@ -4,9 +4,7 @@ package peer
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,8 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/watch"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/poolwright/poolwright/test/harness"
 )
 
 // app is a workload. Its Ready pods must never be fewer than least.
@@ -70,8 +69,8 @@ func (w *world) deploySet(a app, claims ...corev1.PersistentVolumeClaim) {
 
 func (w *world) measure(a app) {
 	w.t.Helper()
-	await(w.t, a.name+" to be Ready", func() bool { return w.pods.ready(a.name) == a.replicas })
-	w.pods.begin(a)
+	w.pods.Begin(w.t, a.name, a.replicas)
+	w.pods.apps[a.name] = a
 	if a.noBudget {
 		return
 	}
@@ -83,12 +82,11 @@ func (w *world) measure(a app) {
 	})
 }
 
-// podWatch sees every change to the pods of a namespace.
+// podWatch adds to the harness's tallies what each app demands.
 type podWatch struct {
-	client  coreclient.PodInterface
-	mu      sync.Mutex
-	pods    map[types.UID]*corev1.Pod
-	tallies map[string]tally
+	*harness.PodWatch
+	client coreclient.PodInterface
+	apps   map[string]app
 }
 
 // tally is what has happened to an app since it was first Ready.
@@ -98,81 +96,17 @@ type tally struct {
 }
 
 func watchPods(t *testing.T, client coreclient.PodInterface) *podWatch {
-	p := &podWatch{client: client, pods: map[types.UID]*corev1.Pod{}, tallies: map[string]tally{}}
-	// An informer would list again after a break, and so could miss a dip.
-	// If this watch breaks, it never catches up and the test fails.
-	stream := must(client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"}))(t)
-	go func() {
-		for event := range stream.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok {
-				p.note(event.Type, pod)
-			}
-		}
-	}()
-	return p
+	return &podWatch{harness.WatchPods(t, client), client, map[string]app{}}
 }
 
-func (p *podWatch) note(change watch.EventType, pod *corev1.Pod) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.pods[pod.UID] = pod; change == watch.Deleted {
-		delete(p.pods, pod.UID)
-	}
-	if tally, measured := p.tallies[pod.Labels["app"]]; measured {
-		tally.fewestReady = min(tally.fewestReady, countReady(p.pods, tally.name))
-		if change == watch.Added {
-			tally.created++
-		}
-		p.tallies[tally.name] = tally
-	}
-}
+func (p *podWatch) all() []*corev1.Pod { return p.All() }
 
-func countReady(pods map[types.UID]*corev1.Pod, name string) int {
-	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	count := 0
-	for _, pod := range pods {
-		if pod.Labels["app"] == name && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady) {
-			count++
-		}
-	}
-	return count
-}
-
-func (p *podWatch) ready(name string) int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return countReady(p.pods, name)
-}
-
-func (p *podWatch) begin(a app) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tallies[a.name] = tally{app: a, fewestReady: countReady(p.pods, a.name)}
-}
-
-func (p *podWatch) all() []*corev1.Pod {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Collect(maps.Values(p.pods))
-}
-
-// settle returns the tallies once the watch has caught up and every app is whole.
-func (p *podWatch) settle(t *testing.T) (tallies map[string]tally) {
+func (p *podWatch) settle(t *testing.T) map[string]tally {
 	t.Helper()
-	await(t, "every pod to be Ready", func() bool {
-		listed := must(p.client.List(t.Context(), everything))(t).Items
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		for name, tally := range p.tallies {
-			if countReady(p.pods, name) != tally.replicas {
-				return false
-			}
-		}
-		tallies = maps.Clone(p.tallies)
-		return len(listed) == len(p.pods) && !slices.ContainsFunc(listed, func(pod corev1.Pod) bool {
-			return p.pods[pod.UID] == nil || p.pods[pod.UID].ResourceVersion != pod.ResourceVersion
-		})
-	})
+	tallies := map[string]tally{}
+	for name, seen := range p.Settle(t) {
+		tallies[name] = tally{p.apps[name], seen.FewestReady, seen.Created}
+	}
 	return tallies
 }
 
@@ -186,13 +120,13 @@ func (w *world) startPaused(args ...string) (c *command, draining corev1.Node) {
 // pause is startPaused for a roll that begin sets off in the command that it returns.
 func (w *world) pause(begin func() *command) (c *command, draining corev1.Node) {
 	w.t.Helper()
-	for _, pod := range w.pods.all() {
+	for _, pod := range w.pods.All() {
 		w.setFinalizers(pod, `["example.com/pause"]`)
 	}
 	var first, second string
 	c = begin()
 	c.await("the second drain", func() bool {
-		for _, pod := range w.pods.all() {
+		for _, pod := range w.pods.All() {
 			switch node := pod.Spec.NodeName; {
 			case pod.DeletionTimestamp == nil || len(pod.Finalizers) == 0:
 			case first == "" || node == first:

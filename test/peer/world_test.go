@@ -4,14 +4,12 @@ package peer
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +36,7 @@ type world struct {
 	*cluster
 	t        *testing.T
 	site     site
-	kubelets *harness.Peer
+	kubelets harness.Kubelets
 	pods     *podWatch
 	// name is the test's namespace, and the value of worldLabel on its nodes.
 	name string
@@ -55,7 +53,7 @@ func newWorld(t *testing.T, s site, kubeletEnv ...string) *world {
 	w := &world{cluster: borrowCluster(t), t: t, site: s, name: fmt.Sprintf("test-%d", worlds.Add(1)), home: t.TempDir()}
 	must(w.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: named(w.name)}, create))(t)
 	t.Cleanup(w.vacate)
-	w.kubelets = harness.StartPeer(t, append(kubeletEnv, "HOME="+w.home), "python", harness.RepoPath(t, "test/rig/kubelets.py"), w.Kubeconfig, "0.3")
+	w.kubelets = w.StartKubelets(t, append(kubeletEnv, "HOME="+w.home), 300*time.Millisecond, 200*time.Millisecond)
 	w.pods = watchPods(t, w.Client.CoreV1().Pods(w.name))
 	return w
 }
@@ -93,26 +91,5 @@ func instanceOf(node corev1.Node) string { return filepath.Base(node.Spec.Provid
 // or went, and returns the pods that were lost.
 func (w *world) awaitNodes() (lost []string) {
 	w.t.Helper()
-	w.kubelets.Await(w.t, func() bool {
-		var joined []string
-		lost = nil
-		for line := range strings.Lines(w.kubelets.Output()) {
-			var event struct {
-				Event, Instance string
-				Lost            []string
-			}
-			if !strings.HasSuffix(line, "\n") {
-				return false
-			}
-			check(w.t, json.Unmarshal([]byte(line), &event))
-			if lost = append(lost, event.Lost...); event.Event == "joined" {
-				joined = append(joined, filepath.Base(event.Instance))
-			} else {
-				joined = slices.DeleteFunc(joined, func(id string) bool { return id == filepath.Base(event.Instance) })
-			}
-		}
-		slices.Sort(joined)
-		return slices.Equal(joined, w.site.instances())
-	})
-	return lost
+	return w.kubelets.AwaitNodes(w.t, w.site.instances)
 }
