@@ -18,11 +18,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // Kubeconfigs may name it.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/impact"
 )
 
 // callTimeout bounds one request, so that a cluster out of reach is soon known to be.
@@ -42,6 +44,7 @@ type Cluster struct {
 	OwnNode string
 
 	client    kubernetes.Interface
+	leases    coordinationclient.LeasesGetter
 	namespace string
 	// leaseLost stops the writes that outlive a cancelled context.
 	leaseLost atomic.Bool
@@ -50,7 +53,7 @@ type Cluster struct {
 
 // New returns a cluster for a ready client.
 func New(name string, client kubernetes.Interface) *Cluster {
-	return &Cluster{Name: name, client: client, namespace: metav1.NamespaceDefault}
+	return &Cluster{Name: name, client: client, leases: client.CoordinationV1(), namespace: metav1.NamespaceDefault}
 }
 
 // Connect reads a kubeconfig as kubectl does. An empty path or context means
@@ -112,7 +115,13 @@ func ForConfig(name string, config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(name, client), nil
+	cluster := New(name, client)
+	// A renewal that queued behind hundreds of node patches would lose the Lease.
+	config.QPS, config.RateLimiter = -1, nil
+	if cluster.leases, err = coordinationclient.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	return cluster, nil
 }
 
 // promptEvictions keeps client-go from sleeping on a refused eviction. The
@@ -181,4 +190,23 @@ func (c *Cluster) explain(request string, err error) error {
 func MachineID(node *corev1.Node) string {
 	id := node.Spec.ProviderID
 	return id[strings.LastIndex(id, "/")+1:]
+}
+
+// ByMachine returns each machine's node. A machine that has joined again under
+// another name leaves a dead Node behind, and draining that would move no pod.
+func ByMachine(nodes []*corev1.Node) map[string]*corev1.Node {
+	found := make(map[string]*corev1.Node, len(nodes))
+	for _, node := range nodes {
+		if id := MachineID(node); found[id] == nil || supersedes(node, found[id]) {
+			found[id] = node
+		}
+	}
+	return found
+}
+
+func supersedes(node, other *corev1.Node) bool {
+	if ready := impact.NodeReady(node); ready != impact.NodeReady(other) {
+		return ready
+	}
+	return node.CreationTimestamp.After(other.CreationTimestamp.Time)
 }

@@ -156,7 +156,7 @@ func (d *drain) attached() []string {
 	}
 	inUse := map[string]bool{}
 	for _, pod := range d.pods.with(byNode, d.node) {
-		if impact.Moves(pod) || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if impact.Moves(pod) || finished(pod) {
 			continue
 		}
 		for _, volume := range pod.Spec.Volumes {

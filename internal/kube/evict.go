@@ -73,7 +73,7 @@ func (d *drain) requestEviction(ctx context.Context, pod *corev1.Pod, budgets []
 		return "", nil
 	case len(budgets) > 1:
 		return "has several budgets, and so can never be evicted: " + budgetNames(budgets), nil
-	case len(budgets) == 1 && apierrors.IsTooManyRequests(err):
+	case len(budgets) == 1 && apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause): // A busy server says 429 too.
 		return "waits for PodDisruptionBudget " + budgetNames(budgets), nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return "goes with its namespace", nil

@@ -49,7 +49,7 @@ type Claim struct {
 
 // Lock takes the cluster's Lease and keeps it until unlock is called.
 func (c *Cluster) Lock(ctx context.Context, claim Claim) (unlock func(), err error) {
-	l := &lease{Claim: claim, cluster: c, client: c.client.CoordinationV1().Leases(metav1.NamespaceSystem)}
+	l := &lease{Claim: claim, cluster: c, client: c.leases.Leases(metav1.NamespaceSystem)}
 	if err := poll.Until(ctx, claim.Duration/30, func() (bool, error) { return l.tryAcquire(ctx) }); err != nil {
 		return nil, err
 	}

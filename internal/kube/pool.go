@@ -46,7 +46,7 @@ func (c *Cluster) Describe(node *corev1.Node, pods []*corev1.Pod) rollout.Node {
 		if impact.Moves(pod) {
 			described.Pods++
 			described.Pinned = described.Pinned || impact.Unmanaged(pod) || impact.DoNotEvict(pod)
-		} else if phase := pod.Status.Phase; phase != corev1.PodSucceeded && phase != corev1.PodFailed && !impact.Ready(pod) {
+		} else if !finished(pod) && !impact.Ready(pod) {
 			described.Settling = true
 		}
 	}
@@ -112,22 +112,16 @@ func (p PoolNodes) Drain(ctx context.Context, member backend.Member, report func
 // have joined, since ending one that has would lose its pods.
 func (p PoolNodes) findUnseen(ctx context.Context, member backend.Member) (*corev1.Node, error) {
 	nodes, err := p.Nodes(ctx)
-	var unknown *corev1.Node
+	if node := ByMachine(nodes)[member.ID]; node != nil || err != nil {
+		return node, err
+	}
 	for _, node := range nodes {
-		switch MachineID(node) {
-		case member.ID:
-			return node, nil
-		case "":
-			// A pod on a virtual node has no machine to lose.
-			if node.Labels["type"] != "virtual-kubelet" && len(moving(p.pods.with(byNode, node.Name))) > 0 {
-				unknown = node
-			}
+		// A pod on a virtual node has no machine to lose.
+		if MachineID(node) == "" && node.Labels["type"] != "virtual-kubelet" && len(moving(p.pods.with(byNode, node.Name))) > 0 {
+			return nil, fmt.Errorf("no node has its provider ID, and %s, which runs pods, has none at all, so it may be this machine; set spec.providerID on that node", node.Name)
 		}
 	}
-	if unknown != nil {
-		return nil, fmt.Errorf("no node has its provider ID, and %s, which runs pods, has none at all, so it may be this machine; set spec.providerID on that node", unknown.Name)
-	}
-	return nil, err
+	return nil, nil
 }
 
 // Restore implements rollout.Cluster.
@@ -140,4 +134,8 @@ func (p PoolNodes) Restore(ctx context.Context, member backend.Member) error {
 
 func moving(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !impact.Moves(pod) })
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -86,11 +87,15 @@ func slim(item metav1.Object) {
 func listAll[T object](ctx context.Context, c *Cluster, s source[T], fieldSelector string) ([]T, error) {
 	var items []T
 	options := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector}
-	for {
+	for restarted := false; ; {
 		pageCtx, cancel := context.WithTimeout(ctx, callTimeout)
 		page, err := s.list(pageCtx, options)
 		cancel()
-		if err != nil {
+		if apierrors.IsResourceExpired(err) && !restarted {
+			// The error offers a token to go on with, but the pages would then be of different moments.
+			items, options.Continue, restarted = nil, "", true
+			continue
+		} else if err != nil {
 			return nil, c.explain("list "+s.resource, err)
 		}
 		err = meta.EachListItem(page, func(item runtime.Object) error {

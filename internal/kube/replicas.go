@@ -36,11 +36,12 @@ func (d *drain) isLastOfSeveral(ctx context.Context, pod *corev1.Pod) (bool, err
 	if time.Since(d.foundSeveral[owner.UID]) < recheck {
 		return true, nil // A busy cluster would otherwise have us ask at every change.
 	}
-	if replicas, known, err := d.replicas(ctx, pod.Namespace, owner); known || err != nil {
-		if replicas > 1 {
-			d.foundSeveral[owner.UID] = time.Now()
-		}
-		return replicas > 1, err
+	switch replicas, known, err := d.replicas(ctx, pod.Namespace, owner); {
+	case replicas > 1 || passing(err): // With no answer, the pod may be the last.
+		d.foundSeveral[owner.UID] = time.Now()
+		return true, nil
+	case known || err != nil:
+		return false, err
 	}
 	return several && (owner.Kind != "Job" || len(moving(d.pods.with(byWorkload, workload))) > 1), nil
 }
@@ -71,7 +72,7 @@ func (d *drain) replicas(ctx context.Context, namespace string, owner *metav1.Ow
 			wanted = set.Spec.Replicas
 		}
 	}
-	if err != nil && !apierrors.IsNotFound(err) && !passing(err) {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return 0, false, d.explain("get replicasets and statefulsets", err)
 	}
 	return ptr.Deref(wanted, 0), wanted != nil, nil

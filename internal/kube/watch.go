@@ -39,7 +39,7 @@ type Watch struct {
 	evicting sync.Mutex
 	// replicated holds the workloads that were seen with several pods.
 	replicated map[string]bool
-	// foundSeveral holds when each controller last said that it wants several.
+	// foundSeveral holds when each controller last said that it wants several, or failed to say.
 	foundSeveral map[types.UID]time.Time
 	// evicted holds the UIDs of pods that the copy may still show as running.
 	evicted sync.Map
@@ -146,10 +146,7 @@ func typed[T object](items []any) []T {
 
 // NodeOf returns a machine's node, or nil. It must not be modified.
 func (w *Watch) NodeOf(machineID string) *corev1.Node {
-	if nodes := w.nodes.with(byMachine, machineID); len(nodes) > 0 {
-		return nodes[0]
-	}
-	return nil
+	return ByMachine(w.nodes.with(byMachine, machineID))[machineID]
 }
 
 func (w *Watch) snapshot() *impact.Snapshot {

@@ -1,0 +1,145 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/poolwright/poolwright/internal/backend"
+)
+
+// served returns a cluster whose real client talks to the handler.
+func served(t *testing.T, config rest.Config, handler http.HandlerFunc) *Cluster {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	config.Host = server.URL
+	cluster, err := ForConfig("test", &config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cluster
+}
+
+func reply(w http.ResponseWriter, code int, body string) {
+	w.WriteHeader(code)
+	_, _ = io.WriteString(w, body)
+}
+
+func TestAListStartsAgainWhenItsTokenExpires(t *testing.T) {
+	const page = `{"kind": "NodeList", "apiVersion": "v1", "metadata": {"continue": %q}, "items": [{"metadata": {"name": %q}}]}`
+	var expired atomic.Bool
+	cluster := served(t, rest.Config{}, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !r.URL.Query().Has("continue"):
+			reply(w, http.StatusOK, fmt.Sprintf(page, "more", "a"))
+		case !expired.Swap(true):
+			reply(w, http.StatusGone, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": 410}`)
+		default:
+			reply(w, http.StatusOK, fmt.Sprintf(page, "", "b"))
+		}
+	})
+	nodes, err := cluster.Nodes(t.Context())
+	if err != nil || len(nodes) != 2 || nodes[0].Name != "a" || nodes[1].Name != "b" {
+		t.Errorf("got %v, %v; want a and b", nodes, err)
+	}
+}
+
+func TestTheLeaseDoesNotQueueBehindOtherRequests(t *testing.T) {
+	cluster := served(t, rest.Config{RateLimiter: flowcontrol.NewFakeNeverRateLimiter()}, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, `{"kind": "Lease", "apiVersion": "coordination.k8s.io/v1", "metadata": {"name": "poolwright"}}`)
+	})
+	if _, err := cluster.Nodes(t.Context()); err == nil || !strings.Contains(err.Error(), "rate limiter") {
+		t.Fatalf("other requests are not held up: %v", err)
+	}
+	unlock, err := cluster.Lock(t.Context(), Claim{Holder: "test", Duration: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	unlock()
+}
+
+var machine = backend.Member{ID: "i-1"}
+
+func nodeOfMachine(name string, ready corev1.ConditionStatus, age time.Duration) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(time.Now().Add(-age))},
+		Spec:       corev1.NodeSpec{ProviderID: "aws:///us-east-1a/" + machine.ID},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+	}
+}
+
+func TestAMachineThatJoinedTwiceHasItsLiveNode(t *testing.T) {
+	dead := nodeOfMachine("dead", corev1.ConditionUnknown, time.Hour)
+	for _, live := range []*corev1.Node{nodeOfMachine("ready", corev1.ConditionTrue, 2*time.Hour), nodeOfMachine("newer", corev1.ConditionFalse, 0)} {
+		for _, nodes := range [][]*corev1.Node{{dead, live}, {live, dead}} {
+			if got := ByMachine(nodes)[machine.ID]; got != live {
+				t.Errorf("got %s, want %s", got.Name, live.Name)
+			}
+		}
+	}
+}
+
+// firstWait drains a node whose one pod is Ready and a ReplicaSet's, until the drain first waits.
+func firstWait(t *testing.T, verb, resource string, failure error, more ...runtime.Object) (wait string, evicted bool) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: "api-1", UID: "1",
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "api", Controller: new(true)}},
+		},
+		Spec:   corev1.PodSpec{NodeName: "a"},
+		Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+	}
+	client := fake.NewSimpleClientset(append(more, nodeOfMachine("a", corev1.ConditionTrue, 0), pod)...)
+	client.PrependReactor(verb, resource, func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, failure })
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	watch, err := New("test", client).Watch(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = PoolNodes{Watch: watch}.Drain(ctx, machine, func(_, detail string) {
+		if wait = detail; wait != "" {
+			cancel()
+		}
+	})
+	if wait == "" {
+		t.Fatalf("the drain ended with %v, and never waited", err)
+	}
+	return wait, slices.ContainsFunc(client.Actions(), func(a clienttesting.Action) bool { return a.GetSubresource() == "eviction" })
+}
+
+func TestAPodStaysWhileItsReplicasCannotBeCounted(t *testing.T) {
+	if wait, evicted := firstWait(t, "get", "replicasets", apierrors.NewServiceUnavailable("try later")); evicted {
+		t.Errorf("what may be the last of several was evicted: %s", wait)
+	}
+}
+
+func TestABusyServerIsNotTakenForABudget(t *testing.T) {
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "api"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
+	}
+	if wait, _ := firstWait(t, "create", "pods", apierrors.NewTooManyRequests("too many requests", 1), budget); !strings.Contains(wait, "too many requests") {
+		t.Errorf("the drain says: %s", wait)
+	}
+}
