@@ -14,6 +14,9 @@ var ErrBlocked = errors.New("the plan has blockers, so nothing was changed")
 // ErrNotOurs marks the refusal to touch a resource that is unmarked, or another owner's.
 var ErrNotOurs = errors.New("the resource is not the document's own")
 
+// ErrMidReplacement marks the refusal to hand over a resource while another takes its place.
+var ErrMidReplacement = errors.New("in the middle of a replacement")
+
 func notOurs(format string, args ...any) error {
 	return reworded{error: ErrNotOurs, text: fmt.Sprintf(format, args...)}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -20,57 +19,39 @@ func (e *Engine) Export(ctx context.Context, request Request) ([]backend.Export,
 	if err != nil {
 		return nil, err
 	}
-	var all []backend.Export
-	planned := map[v1.Identity]*step{}
-	for _, kind := range v1.ResourceKinds() {
-		var tier []*step
-		for _, doc := range s.selected {
-			if doc.Identity().Kind == kind {
-				tier = append(tier, &step{doc: doc, bound: doc})
-			}
+	steps, err := s.inTiers(func(step *step, planned map[v1.Identity]*step) error {
+		if err := step.bind(planned, live); err != nil {
+			return err
 		}
-		exports := make([]backend.Export, len(tier))
-		err := forEach(tier, false, func(i int, step *step) (err error) {
-			exports[i], err = s.export(ctx, step, live, planned)
-			return About(step.doc, err)
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, step := range tier {
-			planned[step.doc.Identity()] = step
-		}
-		all = append(all, exports...)
+		id := step.doc.Identity()
+		return step.resolveInPlace(ctx, s.readers[id.Place], live.pools[id])
+	})
+	if err != nil {
+		return nil, err
 	}
-	return all, nil
-}
-
-func (p *planner) export(ctx context.Context, s *step, live inventory, planned map[v1.Identity]*step) (backend.Export, error) {
-	id := s.doc.Identity()
-	reader := p.readers[id.Place]
-	if err := s.bind(planned, live); err != nil {
-		return backend.Export{}, err
+	exports := make([]backend.Export, len(steps))
+	err = forEach(steps, false, func(i int, step *step) error {
+		export, err := s.readers[step.doc.Identity().Place].Export(ctx, *step.want, step.live)
+		export.Object, export.CloudName = step.want.Object, step.want.CloudName
+		export.Warnings = append(step.cautions(live), export.Warnings...)
+		exports[i] = export
+		return About(step.doc, err)
+	})
+	if err != nil {
+		return nil, err
 	}
-	if err := s.resolveInPlace(ctx, reader, live.pools[id]); err != nil {
-		return backend.Export{}, err
-	}
-	export, err := reader.Export(ctx, *s.want, s.live)
-	export.Object, export.CloudName = s.want.Object, s.want.CloudName
-	export.Warnings = append(s.cautions(live), export.Warnings...)
-	return export, err
+	return exports, nil
 }
 
 // resolveInPlace is keep for a tool that makes no successors.
 func (s *step) resolveInPlace(ctx context.Context, reader backend.Reader, own []backend.State) error {
-	switch {
-	case len(own) == 0:
+	if len(own) == 0 {
 		want, err := reader.Resolve(ctx, s.bound, nil)
 		s.want = &want
 		return err
-	case len(own) > 1:
-		return fmt.Errorf("%s and %s are in the middle of a replacement; finish it with apply first", own[0].CloudName, own[1].CloudName)
-	case own[0].Hold != nil:
-		return fmt.Errorf("the rollout of %s is unfinished, so its settings are not its own; apply or abort first", own[0].CloudName)
+	}
+	if err := checkSettled(own); err != nil {
+		return err
 	}
 	compared, err := compare(ctx, reader, s.bound, own[0])
 	s.want, s.live, s.changes = &compared.want, &compared.live, compared.changes

@@ -47,11 +47,7 @@ func (s *step) planMove(ctx context.Context, reader backend.Reader) error {
 func (s *step) droppedLabels() []string {
 	labels := slices.Clone(s.want.Retired.Labels)
 	for _, old := range s.retire {
-		for _, key := range slices.Sorted(maps.Keys(old.Pool().Spec.Labels)) {
-			if _, kept := s.spec().Labels[key]; !kept {
-				labels = append(labels, key)
-			}
-		}
+		labels = slices.AppendSeq(labels, maps.Keys(old.Pool().Spec.Labels))
 	}
-	return labels
+	return backend.Dropped(s.spec(), labels, nil).Labels
 }

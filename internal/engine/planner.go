@@ -87,19 +87,9 @@ func (p *planner) steps(ctx context.Context) ([]*step, error) {
 	for _, object := range p.Objects {
 		named[object.Identity()] = true
 	}
-	steps := make([]*step, len(p.selected))
-	for i, doc := range p.selected {
-		steps[i] = &step{doc: doc, bound: doc, cloudRolls: p.cloudRolls[doc.Identity().Place]}
-	}
-	planned := map[v1.Identity]*step{}
-	for _, kind := range v1.ResourceKinds() {
-		tier := ofKind(steps, kind)
-		if err := forEach(tier, false, func(_ int, s *step) error { return About(s.doc, p.fill(ctx, s, live, named, planned)) }); err != nil {
-			return nil, err
-		}
-		for _, s := range tier {
-			planned[s.doc.Identity()] = s
-		}
+	steps, err := p.inTiers(func(s *step, planned map[v1.Identity]*step) error { return p.fill(ctx, s, live, named, planned) })
+	if err != nil {
+		return nil, err
 	}
 	if p.Prune {
 		steps = append(steps, prune(steps, live, named)...)
@@ -110,7 +100,30 @@ func (p *planner) steps(ctx context.Context) ([]*step, error) {
 	return steps, p.markForRoll(ofKind(steps, v1.KindWorkerPool))
 }
 
-// fill works out the step of one document. Planned holds the steps of its supports.
+// inTiers returns a step for each selected document. It fills them kind by
+// kind, so that planned holds the steps of a document's supports.
+func (p *planner) inTiers(fill func(s *step, planned map[v1.Identity]*step) error) ([]*step, error) {
+	var steps []*step
+	planned := map[v1.Identity]*step{}
+	for _, kind := range v1.ResourceKinds() {
+		var tier []*step
+		for _, doc := range p.selected {
+			if id := doc.Identity(); id.Kind == kind {
+				tier = append(tier, &step{doc: doc, bound: doc, cloudRolls: p.cloudRolls[id.Place]})
+			}
+		}
+		if err := forEach(tier, false, func(_ int, s *step) error { return About(s.doc, fill(s, planned)) }); err != nil {
+			return nil, err
+		}
+		for _, s := range tier {
+			planned[s.doc.Identity()] = s
+		}
+		steps = append(steps, tier...)
+	}
+	return steps, nil
+}
+
+// fill works out the step of one document.
 func (p *planner) fill(ctx context.Context, s *step, live inventory, named map[v1.Identity]bool, planned map[v1.Identity]*step) error {
 	doc, id := s.doc, s.doc.Identity()
 	own := live.pools[id]

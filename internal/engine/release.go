@@ -71,13 +71,20 @@ func (s *session) marked(ctx context.Context) ([]*step, error) {
 }
 
 func checkReleasable(doc v1.Object, own []backend.State) error {
-	switch live := own[0]; {
+	if theirs := owner(own[0].Object); theirs != "" && theirs != owner(doc) {
+		return notOurs("%s is owned by %s; set that spec.owner", own[0].CloudName, theirs)
+	}
+	return checkSettled(own)
+}
+
+// checkSettled refuses to hand over a resource that is halfway through a
+// change: its settings are not its own, and only the marks say what is owed.
+func checkSettled(own []backend.State) error {
+	switch {
 	case len(own) > 1:
-		return fmt.Errorf("%s and %s are in the middle of a replacement; finish it with apply first", live.CloudName, own[1].CloudName)
-	case live.Hold != nil:
-		return errors.New("its rollout is unfinished, and the marks say what must be put back; apply or abort first")
-	case owner(live.Object) != "" && owner(live.Object) != owner(doc):
-		return fmt.Errorf("%s is owned by %s; set that spec.owner", live.CloudName, owner(live.Object))
+		return fmt.Errorf("%s and %s are %w; finish it with apply first", own[0].CloudName, own[1].CloudName, ErrMidReplacement)
+	case own[0].Hold != nil:
+		return fmt.Errorf("the rollout of %s is unfinished; apply or abort first", own[0].CloudName)
 	default:
 		return nil
 	}

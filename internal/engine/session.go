@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -103,17 +103,14 @@ func (s *session) bounded(ctx context.Context, operation func(context.Context) e
 // order. With stopEarly, none starts after the first failure.
 func forEach[T any](items []T, stopEarly bool, do func(i int, item T) error) error {
 	errs := make([]error, len(items))
-	var failed sync.Once
-	stop := make(chan struct{})
+	var stopped atomic.Bool
 	var tasks errgroup.Group
 	tasks.SetLimit(parallel)
 	for i, item := range items {
 		tasks.Go(func() error {
-			select {
-			case <-stop:
-			default:
+			if !stopped.Load() {
 				if errs[i] = do(i, item); errs[i] != nil && stopEarly {
-					failed.Do(func() { close(stop) })
+					stopped.Store(true)
 				}
 			}
 			return nil

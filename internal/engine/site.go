@@ -74,10 +74,7 @@ func (at *site) read(ctx context.Context) (err error) {
 		return err
 	}
 	at.snapshot = sync.OnceValues(func() (*impact.Snapshot, error) { return at.cluster.Snapshot(ctx, at.nodes) })
-	at.byMachine = make(map[string]*corev1.Node, len(at.nodes))
-	for _, node := range at.nodes {
-		at.byMachine[kube.MachineID(node)] = node
-	}
+	at.byMachine = kube.ByMachine(at.nodes)
 	return nil
 }
 
