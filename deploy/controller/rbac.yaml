@@ -1,4 +1,4 @@
-# The controller has the roles of a user of apply, and one more in its own namespace.
+# The controller has the roles of a user of apply, one more in its own namespace, and one to read its CRDs.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -24,6 +24,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  # A pool is not deleted if its resource goes with the namespace. A Role reaches only its own.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -67,5 +71,24 @@ kind: ClusterRoleBinding
 metadata:
   name: poolwright-controller-apply
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: poolwright-apply}
+subjects:
+  - {kind: ServiceAccount, name: poolwright-controller, namespace: poolwright-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolwright-controller
+rules:
+  # A pool is not deleted if its resource goes with the CRD.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [soletenantgroups.poolwright.dev, soletenanttemplates.poolwright.dev, workerpools.poolwright.dev]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: poolwright-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: poolwright-controller}
 subjects:
   - {kind: ServiceAccount, name: poolwright-controller, namespace: poolwright-system}

@@ -55,21 +55,35 @@ func (r *run) apply(ctx context.Context, e engine.Engine) error {
 
 func (r *run) release(ctx context.Context, e *engine.Engine) error {
 	// The engine does not release a pool in the middle of a rollout.
+	var released []engine.Released
 	_, err := e.Abort(ctx, r.request)
-	if errors.Is(err, engine.ErrNotOurs) {
-		return r.letGo(ctx, r.members[0], notOurs)
-	} else if err != nil {
+	if err == nil {
+		released, err = e.Release(ctx, r.request)
+	}
+	member, outcome := r.members[0], state{reason: reasonReleased, message: "it is left running, without Poolwright's marks"}
+	switch {
+	case errors.Is(err, engine.ErrNotOurs):
+		outcome = notOurs
+	case errors.Is(err, engine.ErrMidReplacement):
+		outcome = midReplacement
+	case err != nil:
 		return err
 	}
-	released, err := e.Release(ctx, r.request)
-	if err != nil {
-		return err
+	if member.goesWith != "" {
+		outcome.message = "the " + member.goesWith + " was deleted; " + outcome.message
 	}
-	notes := []string{"it is left running, without Poolwright's marks"}
 	for _, one := range released {
-		notes = append(notes, one.Notes...)
+		for _, note := range one.Notes {
+			outcome.message += "; " + note
+		}
 	}
-	return r.letGo(ctx, r.members[0], state{reason: reasonReleased, message: strings.Join(notes, "; ")})
+	return r.letGo(ctx, member, outcome)
+}
+
+// midReplacement ends a release that could go on only by draining a pool.
+var midReplacement = state{
+	reason: reasonLeftRunning, warning: true,
+	message: "it was in the middle of a replacement, so both the old and the new are left running, with their marks; to finish, create the resource again or apply its file",
 }
 
 // admit is the last step before the first write. The engine has planned again

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +34,10 @@ type resource struct {
 	managed v1.Object
 	// predecessor is the deleted resource whose pool this one replaces, or nil.
 	predecessor *resource
+	// goesWith names the namespace or CRD whose deletion is the cause of its own.
+	goesWith string
+	// doubt says why that could not be found out.
+	doubt error
 }
 
 func kindOf(kind string) schema.GroupVersionKind {
@@ -66,7 +71,8 @@ func (c *controller) read(ctx context.Context) ([]*resource, secrets, error) {
 	for _, kind := range append(v1.ResourceKinds(), v1.KindPoolDefaults) {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kindOf(kind + "List"))
-		if err := c.client.List(ctx, list, client.InNamespace(c.Namespace)); err != nil {
+		// In an uninstall, one CRD may be gone while another waits for our finalizers.
+		if err := c.client.List(ctx, list, client.InNamespace(c.Namespace)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 			return nil, nil, fmt.Errorf("listing each %s in the namespace %s: %w", kind, c.Namespace, err)
 		}
 		for _, item := range list.Items {
@@ -77,6 +83,7 @@ func (c *controller) read(ctx context.Context) ([]*resource, secrets, error) {
 			}
 		}
 	}
+	resources = c.noteTeardown(ctx, resources)
 	slices.SortFunc(resources, func(a, b *resource) int {
 		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.String(), b.String()))
 	})

@@ -78,21 +78,6 @@ func (r *resource) state() state {
 	return state{}
 }
 
-// inOurTerms turns the engine's advice, which is for a command line, into
-// what can be done to a resource.
-var inOurTerms = strings.NewReplacer(
-	"pass --adopt", "set the annotation "+v1.AdoptAnnotation+`: "true"`,
-	"define it, or pass the file that does with -f", "create it in this namespace",
-	"run the same command to go on, or poolwright abort to give it up", "the next try goes on with it",
-	"; poolwright abort gives it up", "",
-	"run the command again, perhaps with a longer --timeout", "it is tried again",
-	"run the command again", "it is tried again",
-	"wait for that run to end", "the controller waits for that run to end",
-	"; choose the pool's cluster with --context or spec.kubeContext, or pass --no-drain to end nodes with their pods on them", "",
-	", or --no-roll to leave them running", "",
-	"\n", "; ",
-)
-
 func shorten(text string, most int) string {
 	if text = inOurTerms.Replace(text); len(text) > most {
 		return strings.ToValidUTF8(text[:most-len("…")], "") + "…"

@@ -29,7 +29,8 @@ type unit struct {
 	obstacle *state
 
 	plan *plan.Plan
-	err  error
+	// err says why there is no plan.
+	err error
 }
 
 type purpose int
@@ -133,10 +134,13 @@ func (u *unit) planEnd(all []*resource) {
 				other, r.managed.Claim().CloudName, v1.KeepOnDeleteAnnotation)))
 		}
 	}
-	if r.has(v1.KeepOnDeleteAnnotation) {
-		if u.purpose, u.obstacle = release, nil; heir {
-			u.purpose = forget // The heir needs the marks.
-		}
+	switch {
+	case !r.has(v1.KeepOnDeleteAnnotation) && r.goesWith == "":
+		u.err = r.doubt
+	case heir:
+		u.purpose, u.obstacle = forget, nil // The heir needs the marks.
+	default:
+		u.purpose, u.obstacle = release, nil
 	}
 }
 
@@ -172,7 +176,7 @@ func planUnits(ctx context.Context, e *engine.Engine, units []*unit) {
 	var requests []engine.Request
 	var planned []*unit
 	for _, u := range units {
-		if u.purpose == keep || u.purpose == destroy {
+		if u.err == nil && (u.purpose == keep || u.purpose == destroy) {
 			requests, planned = append(requests, u.request), append(planned, u)
 		}
 	}

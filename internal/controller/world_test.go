@@ -88,6 +88,10 @@ func newWorldOn(t *testing.T, fleet sandbox.Fleet, open Opener) *world {
 	}
 	api := builder.Build()
 	w.api = api
+	w.must(api.Create(t.Context(), whole(namespaceNamed(namespace))))
+	for _, kind := range v1.ResourceKinds() {
+		w.must(api.Create(t.Context(), whole(definitionOf(kind))))
+	}
 	w.lead(Options{Namespace: namespace, DriftInterval: time.Hour, Open: open}, interceptor.NewClient(api, interceptor.Funcs{
 		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, p client.Patch, options ...client.PatchOption) error {
 			w.apiWrites.Add(1)
@@ -150,6 +154,15 @@ func named(name string) *unstructured.Unstructured {
 	object.SetGroupVersionKind(kindOf(kind))
 	object.SetNamespace(namespace)
 	object.SetName(name)
+	return object
+}
+
+// whole returns a holder with a finalizer, which keeps it while it is being deleted.
+func whole(h holder) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(h.GroupVersionKind())
+	object.SetName(h.Name)
+	object.SetFinalizers([]string{"example.com/contents"})
 	return object
 }
 

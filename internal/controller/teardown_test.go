@@ -1,0 +1,129 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	v1 "github.com/poolwright/poolwright/api/v1"
+	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	"github.com/poolwright/poolwright/test/harness"
+)
+
+// idle returns a world whose pool web has no workload to block its deletion.
+func idle(t *testing.T) *world {
+	w := newWorld(t)
+	w.put("web", three+oldImage)
+	w.rest()
+	return w
+}
+
+func (w *world) intercept(funcs interceptor.Funcs) {
+	w.client = interceptor.NewClient(w.client.(client.WithWatch), funcs)
+}
+
+// onHolder edits each reading of a holder.
+func (w *world) onHolder(h holder, edit func(client.Object) error) {
+	w.intercept(interceptor.Funcs{Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+		if err := c.Get(ctx, key, o); err != nil || key.Name != h.Name {
+			return err
+		}
+		return edit(o)
+	}})
+}
+
+func (w *world) wantReleased(name string) {
+	w.t.Helper()
+	w.wantGone(name)
+	w.wantGroups("prod-" + name)
+	if nodes, said := w.nodesOn(awssim.OldAL2023Image), w.timesSaid("event "+name+" Normal Released"); nodes != 3 || said != 1 {
+		w.t.Errorf("%d nodes run after %d releases, want 3 after 1", nodes, said)
+	}
+}
+
+func TestAnUninstallLeavesThePoolsRunning(t *testing.T) {
+	for kind, h := range map[string]holder{"namespace": namespaceNamed(namespace), "CRD": definitionOf(v1.KindWorkerPool)} {
+		t.Run("the "+kind+" is being deleted", func(t *testing.T) {
+			w := idle(t)
+			w.must(w.api.Delete(t.Context(), whole(h)))
+			w.remove("PoolDefaults/base", "web")
+			w.rest()
+			w.wantReleased("web")
+		})
+		t.Run("the "+kind+" was forced away and made again", func(t *testing.T) {
+			w := idle(t)
+			w.remove("web")
+			w.onHolder(h, func(o client.Object) error {
+				o.SetCreationTimestamp(metav1.NewTime(time.Now().Add(time.Hour)))
+				return nil
+			})
+			w.rest()
+			w.wantReleased("web")
+		})
+		t.Run("the "+kind+" cannot be read", func(t *testing.T) {
+			w := idle(t)
+			allowed := w.client
+			w.onHolder(h, func(client.Object) error {
+				return apierrors.NewForbidden(schema.GroupResource{}, h.Name, errors.New("no role"))
+			})
+			w.remove("web")
+			w.restWithoutWrites()
+			w.want("web", "", reasonPlanFailed, h.Name, "rbac.yaml")
+			w.client = allowed
+			w.rest()
+			w.wantGone("web")
+			w.wantGroups()
+		})
+	}
+}
+
+func TestAnUninstallEndsThoughOtherCRDsWentFirst(t *testing.T) {
+	w := idle(t)
+	w.intercept(interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+		if kind := list.GetObjectKind().GroupVersionKind().Kind; kind != v1.KindWorkerPool+"List" {
+			return apierrors.NewNotFound(schema.GroupResource{Group: v1.Group, Resource: kind}, "")
+		}
+		return c.List(ctx, list, options...)
+	}})
+	w.must(w.api.Delete(t.Context(), whole(definitionOf(v1.KindWorkerPool))))
+	w.remove("web")
+	w.rest()
+	w.wantReleased("web")
+}
+
+func TestAnUninstallStartsNoReplacement(t *testing.T) {
+	w := idle(t)
+	w.put("next", three+", replaces: {name: web}")
+	w.must(w.api.Delete(t.Context(), whole(namespaceNamed(namespace))))
+	w.remove("web")
+	w.rest()
+	w.wantReleased("web")
+}
+
+func TestKeepOnDeleteEndsInTheMiddleOfAReplacement(t *testing.T) {
+	w := serving(t)
+	const renamed = three + ", cloudName: other" + oldImage
+	w.put("web", renamed)
+	resume := w.stallRoll()
+	w.annotate("web", v1.KeepOnDeleteAnnotation, "true")
+	w.remove("web")
+	w.rest()
+	w.wantGone("web")
+	nodes, said := w.nodesOn(awssim.OldAL2023Image), w.timesSaid("event web Warning LeftRunning: it was in the middle of a replacement")
+	if faults := harness.Untidy(w.sim, nil); len(faults) > 0 || nodes != 6 || said != 1 {
+		t.Errorf("%d nodes run after %d warnings, with %v; want 6 after 1", nodes, said, faults)
+	}
+
+	resume()
+	w.put("web", renamed)
+	w.rest()
+	w.wantReady("web")
+	w.wantRolledTo(awssim.OldAL2023Image, 3)
+}
