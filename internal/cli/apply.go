@@ -106,7 +106,7 @@ func (a *app) confirm(ctx context.Context, j *applyJob, p *plan.Plan) error {
 		return &mistake{refusal + "is not a terminal; pass --yes", a.typedCommand("--yes")}
 	}
 	// Nobody should be asked about a plan that went into a file.
-	if out, isFile := a.out.Writer.(*os.File); !isFile || !term.IsTerminal(int(out.Fd())) {
+	if !a.out.IsTerminal() {
 		if err := a.err.Plan(output.Text, p); err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ A name on Google Cloud may also be one of the IDs that Terraform imports.`,
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeoutCause(cmd.Context(), timeout, fmt.Errorf("the cloud did not answer within %s; try again, or raise --timeout", timeout))
+			ctx, cancel := within(cmd.Context(), timeout)
 			defer cancel()
 			return withCause(ctx, a.importAll(ctx, searches))
 		},

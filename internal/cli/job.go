@@ -78,10 +78,15 @@ func (a *app) run(ctx context.Context, j *job, work func(context.Context, *runne
 	defer stop()
 	if !j.writes {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, j.timeout, fmt.Errorf("the cloud did not answer within %s; try again, or raise --timeout", j.timeout))
+		ctx, cancel = within(ctx, j.timeout)
 		defer cancel()
 	}
 	return located(set, withCause(ctx, work(ctx, r)))
+}
+
+// within bounds a command that only reads.
+func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the cloud did not answer within %s; try again, or raise --timeout", timeout))
 }
 
 func (a *app) newRunner(set *load.Set, request engine.Request, via access) *runner {

@@ -3,12 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/bootstrap"
@@ -42,9 +40,7 @@ func (a *app) render() *cobra.Command {
 			return &mistake{"render needs to be told which form, out of " + strings.Join(forms, ", "), []string{"render", "userdata", "-f", "PATH"}}
 		},
 	}
-	cmd.AddCommand(a.renderTerraform())
-	cmd.AddCommand(a.renderCAPI())
-	cmd.AddCommand(userData)
+	cmd.AddCommand(a.renderTerraform(), a.renderCAPI(), userData)
 	return cmd
 }
 
@@ -76,7 +72,7 @@ func (a *app) printUserData(ctx context.Context, r *runner) error {
 		return engine.About(pool, err)
 	}
 	content := data.Content.Reveal()
-	if out, isFile := a.out.Writer.(*os.File); isFile && term.IsTerminal(int(out.Fd())) && !utf8.Valid(content) {
+	if a.out.IsTerminal() && !utf8.Valid(content) {
 		return errors.New("the user data is compressed or binary; send it to a file, or through gunzip")
 	}
 	_, err = a.out.Write(content)

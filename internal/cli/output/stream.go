@@ -27,18 +27,23 @@ type Stream struct {
 
 // Detect finds out what a writer can show, honouring NO_COLOR and TERM=dumb.
 func Detect(w io.Writer, getenv func(string) string) Stream {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) || getenv("TERM") == "dumb" {
-		return Stream{Writer: w}
+	if plain := (Stream{Writer: w}); !plain.IsTerminal() || getenv("TERM") == "dumb" {
+		return plain
 	}
 	size := func() (int, int) {
-		width, height, err := term.GetSize(int(file.Fd()))
+		width, height, err := term.GetSize(int(w.(*os.File).Fd()))
 		if err != nil || width == 0 || height == 0 {
 			return 80, 24
 		}
 		return width, height
 	}
 	return Stream{Writer: w, Colour: getenv("NO_COLOR") == "", Size: size}
+}
+
+// IsTerminal reports whether a person sees the stream as it is written.
+func (s Stream) IsTerminal() bool {
+	file, ok := s.Writer.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Style is a look, as the parameter of an SGR sequence. Only the terminal's
