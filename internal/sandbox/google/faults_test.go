@@ -1,6 +1,7 @@
 package gcpsim_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
@@ -69,4 +70,23 @@ func TestHooksThrottleAndDropReplies(t *testing.T) {
 	w.want("calls, writes", []int{len(w.Calls()), len(w.Writes())}, []int{3, 2})
 	e := w.Exchanges()
 	w.want("exchanges", []any{e[0].Status, e[1].Status, string(e[1].Request), e[2].URL}, []any{429, 0, body, web})
+}
+
+func TestComputeThrottlesWithA403(t *testing.T) {
+	w := newWorld(t, gcpsim.Options{})
+	w.SetHook(sandbox.FailFirst(1, "instances.list", sandbox.ErrThrottled))
+	w.send("GET "+zone+"/instances", "").refused(403, "Rate Limit").has("error.errors.0.reason", "rateLimitExceeded")
+}
+
+func TestSkippingExcusesOnlyAnInstanceThatIsNoMember(t *testing.T) {
+	w := newWorld(t, gcpsim.Options{})
+	w.create(`"initialNodeCount":1`)
+	remove := func(links string) reply {
+		return w.send("POST "+w.manager(web)+"/deleteInstances", `{"skipInstancesOnValidationError":true,"instances":[`+links+`]}`)
+	}
+	const gone = `"zones/us-central1-a/instances/gone"`
+	remove(gone).has("status", "RUNNING")
+	remove(`"zones/us-central1-b/instances/gone"`).refused(400, "not in the zone")
+	remove(strings.Repeat(gone+",", 1000)+gone).refused(400, "1000")
+	w.want("machines", len(w.names()), 1)
 }

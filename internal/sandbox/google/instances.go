@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
 	"github.com/poolwright/poolwright/internal/sandbox/sim"
@@ -55,7 +56,7 @@ func (w *world) listManagedInstances(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	items, next, err := w.page(r, sim.Map(m.instances, func(i *instance) object {
+	all := sim.Map(m.instances, func(i *instance) object {
 		action := "NONE"
 		if !i.running {
 			action = "CREATING"
@@ -64,7 +65,15 @@ func (w *world) listManagedInstances(r request) (any, error) {
 			"name": i.name, "id": strconv.FormatInt(i.id, 10), "instance": computeLink + i.path(),
 			"instanceStatus": i.status(), "currentAction": action,
 		}
-	}))
+	})
+	for _, name := range m.unlaunched {
+		why := translate(m.obstacle)
+		all = append(all, object{
+			"name": name, "instance": computeLink + inZone(m.zone, "instances", name), "currentAction": "CREATING",
+			"lastAttempt": object{"errors": object{"errors": []object{{"code": why.Code, "message": why.Message}}}},
+		})
+	}
+	items, next, err := w.page(r, all)
 	return object{"managedInstances": items, "nextPageToken": next}, err
 }
 
@@ -92,19 +101,27 @@ func (w *world) deleteInstances(r request, in gce.InstanceGroupManagersDeleteIns
 	if err != nil {
 		return nil, err
 	}
-	if len(in.Instances) == 0 {
-		return nil, invalidField("resource.instances", "", "At least one instance must be given.")
+	if len(in.Instances) == 0 || len(in.Instances) > 1000 {
+		return nil, invalidField("resource.instances", len(in.Instances), "Between 1 and 1000 instances must be given.")
 	}
-	paths := sim.Map(in.Instances, pathOf)
-	for i, path := range paths {
-		if !in.SkipInstancesOnValidationError && !slices.Contains(sim.Map(m.instances, (*instance).path), path) {
-			return nil, invalidField("resource.instances["+strconv.Itoa(i)+"]", in.Instances[i], "The instance is not a member of "+m.name()+".")
+	var names []string
+	for i, link := range in.Instances {
+		field := "resource.instances[" + strconv.Itoa(i) + "]"
+		name, inOwnZone := strings.CutPrefix(pathOf(link), inZone(m.zone, "instances/"))
+		member := slices.Contains(m.unlaunched, name) || slices.ContainsFunc(m.instances, func(i *instance) bool { return i.name == name })
+		switch {
+		case !inOwnZone:
+			return nil, invalidField(field, link, "The URL is malformed, or is not in the zone of "+m.name()+".")
+		case !member && !in.SkipInstancesOnValidationError:
+			return nil, invalidField(field, link, "The instance is not a member of "+m.name()+".")
 		}
+		names = append(names, name)
 	}
 	remove := do(func() {
-		ended := sim.Keep(m.instances, func(i *instance) bool { return slices.Contains(paths, i.path()) })
-		w.end(m, ended...)
-		m.target = max(0, m.target-len(ended))
+		before := len(m.instances) + len(m.unlaunched)
+		w.end(m, sim.Keep(m.instances, func(i *instance) bool { return slices.Contains(names, i.name) })...)
+		m.unlaunched = sim.Keep(m.unlaunched, func(name string) bool { return !slices.Contains(names, name) })
+		m.target = max(0, m.target-before+len(m.instances)+len(m.unlaunched))
 	})
 	return w.startInCompute(r, "compute.instanceGroupManagers.deleteInstances", m.path(), remove).computeView(), nil
 }

@@ -20,10 +20,17 @@ type manager struct {
 	base, zone string
 	target     int
 	instances  []*instance // oldest first
+	// unlaunched are the names of the machines that it fails to create, and obstacle says why.
+	unlaunched []string
+	obstacle   error
 }
 
 func (m *manager) name() string { return m.base + "-grp" }
 func (m *manager) path() string { return inZone(m.zone, "instanceGroupManagers", m.name()) }
+
+func (m *manager) instanceName(serial int) string {
+	return fmt.Sprintf("%s-%04s", m.base, strconv.FormatInt(int64(serial), 36))
+}
 
 type instance struct {
 	manager    *manager
@@ -92,9 +99,15 @@ func (w *world) setZones(p *pool, size int) {
 func (w *world) reconcile(p *pool) (err error) {
 	for _, m := range p.managers {
 		w.end(m, m.instances[:max(0, len(m.instances)-m.target)]...)
+		m.obstacle = nil
 		for range m.target - len(m.instances) {
-			err = cmp.Or(err, w.launch(m))
+			m.obstacle = cmp.Or(m.obstacle, w.launch(m))
 		}
+		err = cmp.Or(err, m.obstacle)
+		for len(m.instances)+len(m.unlaunched) < m.target {
+			m.unlaunched = append(m.unlaunched, m.instanceName(w.Next()))
+		}
+		m.unlaunched = m.unlaunched[:m.target-len(m.instances)]
 		for _, i := range m.instances {
 			if !i.running && w.Now.Sub(i.created) >= w.options.BootDelay {
 				i.running, w.Changed = true, true
@@ -115,7 +128,7 @@ func (w *world) launch(m *manager) (err error) {
 		return err
 	}
 	i.id = w.newID()
-	i.name = fmt.Sprintf("%s-%04s", m.base, strconv.FormatInt(int64(w.Serial), 36))
+	i.name = m.instanceName(w.Serial)
 	m.instances, w.Changed = append(m.instances, i), true
 	return nil
 }

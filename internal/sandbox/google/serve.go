@@ -61,6 +61,9 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		exchange.Status, exchange.Reply = 0, nil
 	} else if err != nil {
 		failure := translate(err)
+		if call.Service == "compute" && errors.Is(err, sandbox.ErrThrottled) {
+			failure = &sandbox.Error{Status: http.StatusForbidden, Code: "rateLimitExceeded", Message: "Rate Limit Exceeded"}
+		}
 		exchange.Status, exchange.Reply = failure.Status, encode(errorBody(failure))
 	}
 	c.locked(func(w *world) {

@@ -143,24 +143,31 @@ func (w *world) stopRoll(r request) ([]object, error) {
 func (r *roll) view() object {
 	swaps := r.swaps()
 	view := object{
-		"id": r.id, "oceanId": r.cluster.id, "status": r.status, "scope": "CLUSTER",
+		"id": r.id, "oceanId": r.cluster.id, "status": r.status, "scope": "Cluster",
 		"currentBatch": max(1, r.begun), "numOfBatches": len(r.batches),
 		"createdAt": timestamp(r.created), "updatedAt": timestamp(r.updated),
 		"progress": object{
-			"unit": "percent", "value": 100 - 100*float64(tally(swaps, ToBeReplaced))/float64(len(swaps)),
+			"unit": "percentage", "value": 100 - 100*float64(tally(swaps, ToBeReplaced))/float64(len(swaps)),
 			"detailedStatus": object{"oldInstances": sim.Map(swaps, func(s *swap) object {
 				return object{"instanceId": s.old.ID, "status": s.status}
 			})},
 		},
 	}
 	if len(r.InstanceIDs) > 0 {
-		view["scope"], view["instanceIds"] = "INSTANCES", r.InstanceIDs
+		view["scope"], view["instanceIds"] = scopeOf("Instance", r.InstanceIDs), r.InstanceIDs
 	}
 	if len(r.LaunchSpecIDs) > 0 {
-		view["scope"], view["launchSpecIds"] = "LAUNCH_SPECS", r.LaunchSpecIDs
+		view["scope"], view["launchSpecIds"] = scopeOf("Vng", r.LaunchSpecIDs), r.LaunchSpecIDs
 	}
 	if r.Comment != "" {
 		view["comment"] = r.Comment
 	}
 	return view
+}
+
+func scopeOf(noun string, ids []string) string {
+	if len(ids) > 1 {
+		return noun + "s"
+	}
+	return noun
 }

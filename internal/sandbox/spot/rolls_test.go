@@ -72,7 +72,7 @@ func TestBudgets(t *testing.T) {
 	minutes.Add(1)
 	got := w.ok("GET", cluster+"/roll/"+r.ID, "")[0]
 	equal(t, []any{got["status"], nodes.cordoned, nodes.forced, w.Instances()[0].ID}, []any{spotsim.Completed, false, false, old.ID})
-	equal[any](t, got["progress"], map[string]any{"unit": "percent", "value": 100.0, "detailedStatus": map[string]any{
+	equal[any](t, got["progress"], map[string]any{"unit": "percentage", "value": 100.0, "detailedStatus": map[string]any{
 		"oldInstances": []any{map[string]any{"instanceId": old.ID, "status": spotsim.SkippedForBudget}},
 	}})
 

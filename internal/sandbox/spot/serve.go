@@ -58,10 +58,10 @@ var routes = []route{
 	{"launchSpec.launchNodes", "PUT /launchSpec/{launchSpecId}/launchNodes", ":launchSpec:launchNodes", nil,
 		fields{"launchRequest*": fields{"amount*": between(1, maxInstances)}.check}, (*world).launchNodes},
 
-	{"roll.list", "GET /cluster/{oceanId}/roll", ":roll", nil, nil, (*world).listRolls},
-	{"roll.get", "GET /cluster/{oceanId}/roll/{rollId}", ":roll", nil, nil, (*world).getRoll},
-	{"roll.start", "POST /cluster/{oceanId}/roll", ":roll", nil, fields{"roll*": rollFields.check}, (*world).startRoll},
-	{"roll.stop", "PUT /cluster/{oceanId}/roll/{rollId}", ":roll", nil,
+	{"roll.list", "GET /cluster/{oceanId}/roll", ":cluster:roll", nil, nil, (*world).listRolls},
+	{"roll.get", "GET /cluster/{oceanId}/roll/{rollId}", ":cluster:roll", nil, nil, (*world).getRoll},
+	{"roll.start", "POST /cluster/{oceanId}/roll", ":cluster:roll", nil, fields{"roll*": rollFields.check}, (*world).startRoll},
+	{"roll.stop", "PUT /cluster/{oceanId}/roll/{rollId}", ":cluster:roll", nil,
 		fields{"roll*": fields{"status*": oneOf(Stopped)}.check}, (*world).stopRoll},
 }
 
