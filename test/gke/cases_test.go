@@ -1,6 +1,7 @@
 package gke_test
 
 import (
+	"cmp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -111,6 +112,31 @@ func TestThrottlingIsWaitedOutAndShown(t *testing.T) {
 	if news := w.news()[quiet:]; len(w.Writes()) != 4 || !strings.Contains(strings.ToLower(news), "too many") {
 		t.Errorf("wrote %v, and the user was told:\n%s", w.Writes(), news)
 	}
+}
+
+func TestOlderWordsForABusyClusterAreWaitedOut(t *testing.T) {
+	for _, ending := range []string{"it is done.", "it's done."} {
+		w := running(t, pool())
+		message := "Operation operation-1 is currently upgrading cluster prod. Please wait and try again once " + ending
+		w.SetHook(sandbox.FailFirst(1, "nodePools.update", &sandbox.Error{Code: "FAILED_PRECONDITION", Message: message}))
+		w.apply(pool("labels: {a: b}"))
+	}
+}
+
+func TestARepeatedResizeDoesNotUndoTheAutoscalersWork(t *testing.T) {
+	w := running(t, pool(), api(3, 2))
+	var refused atomic.Bool
+	w.SetHook(func(call sandbox.Call) error {
+		if call.Action != "instanceGroupManagers.resize" || refused.Swap(true) {
+			return nil
+		}
+		return cmp.Or(w.ResizePool(gcpsim.Zone, "web", 5), sandbox.ErrThrottled)
+	})
+	w.apply(pool("size: {min: 3}"))
+	if size := w.pool().Size; size != 5 {
+		t.Errorf("the pool has %d nodes, want the autoscaler's 5", size)
+	}
+	w.wantNoHarm()
 }
 
 func TestOtherRefusalsFailAtOnce(t *testing.T) {

@@ -28,16 +28,11 @@ func (w *world) addTheirs(location, fields string) {
 // imported returns the one pool of a cluster, and the file that import would print.
 func (w *world) imported(location string) (backend.Found, string) {
 	w.t.Helper()
-	found, err := w.engine.Import(w.t.Context(), v1.Place{Backend: v1.BackendGKE, Account: gcpsim.Project, Location: location}, backend.Search{Cluster: "prod"})
-	if must(w.t, err); len(found) != 1 {
-		w.t.Fatalf("found %+v, want one pool", found)
-	}
-	short, err := poolfile.Shorten(found[0].Object)
+	found, file := harness.Import(w.t, w.engine, v1.Place{Backend: v1.BackendGKE, Account: gcpsim.Project, Location: location}, backend.Search{Cluster: "prod"})
+	short, err := poolfile.Shorten(found.Object)
 	must(w.t, err)
-	found[0].Object = short
-	text, err := poolfile.Marshal(poolfile.Document{Content: short})
-	must(w.t, err)
-	return found[0], string(text)
+	found.Object = short
+	return found, file
 }
 
 // adopt checks that a file's adoption marks the pool, and does nothing else.
@@ -59,6 +54,10 @@ func TestImport(t *testing.T) {
 		carried    []string
 	}{
 		"GKE's choices are left out": {location: gcpsim.Region, theirs: "initialNodeCount: 1", spec: "size: {desired: 3}"},
+		"so is what GKE only reports": {
+			location: gcpsim.Zone, spec: "size: {desired: 1}",
+			theirs: `initialNodeCount: 1, config: {kubeletConfig: {reservedResourcesConfig: {effectiveCpuReservedMillicore: "70", effectiveMemoryReservedMib: "1024"}}}`,
+		},
 		"so are the cluster's": {
 			location: gcpsim.Zone, theirs: "initialNodeCount: 1", spec: "size: {desired: 1}",
 			defaults: `{"gcfsConfig": {"enabled": true}, "loggingConfig": {"variantConfig": {"variant": "MAX_THROUGHPUT"}}, "nodeKubeletConfig": {"insecureKubeletReadonlyPortEnabled": true}}`,

@@ -20,6 +20,8 @@ type Crash struct {
 	Request engine.Request
 	Cloud   *sandbox.Traffic
 	Cluster *kubesim.Cluster
+	// Counts, if set, picks the cloud's actions that count as writes. Then none of the cluster's does.
+	Counts func(action string) bool
 	// EndState checks that no harm was done, and describes the world in words
 	// that do not depend on how it got there.
 	EndState func() string
@@ -32,15 +34,15 @@ type Crash struct {
 func StopBeforeEveryWrite(t *testing.T, atLeast int, start func(*testing.T) Crash) {
 	t.Helper()
 	whole := start(t)
-	whole.stopAfter(t, math.MaxInt)
+	whole.StopAfter(t, math.MaxInt)
 	want := whole.EndState()
 
 	n := 0
 	for stopped := true; stopped && !t.Failed(); n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			c := start(t)
-			if stopped = c.stopAfter(t, n); stopped {
-				c.stopAfter(t, math.MaxInt)
+			if stopped = c.StopAfter(t, n); stopped {
+				c.StopAfter(t, math.MaxInt)
 			}
 			if diff := cmp.Diff(want, c.EndState()); diff != "" {
 				t.Errorf("-uninterrupted, +stopped and run again:\n%s", diff)
@@ -53,27 +55,29 @@ func StopBeforeEveryWrite(t *testing.T, atLeast int, start func(*testing.T) Cras
 	}
 }
 
-// stopAfter makes the change, and reports whether it wanted more than the given number of writes.
-func (c Crash) stopAfter(t *testing.T, writes int) (stopped bool) {
+// StopAfter makes the change, and reports whether it wanted more than the given number of writes.
+func (c Crash) StopAfter(t *testing.T, writes int) (stopped bool) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var mu sync.Mutex
-	admit := func(isWrite bool) error {
+	admit := func(isWrite, counts bool) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if isWrite && writes == 0 {
+		if !isWrite || (!counts && !stopped) {
+			return nil
+		}
+		if writes == 0 {
 			stopped = true
 			cancel()
 			return sandbox.ErrDenied
-		} else if isWrite {
-			writes--
 		}
+		writes--
 		return nil
 	}
-	c.Cloud.SetHook(func(call sandbox.Call) error { return admit(call.Writes) })
+	c.Cloud.SetHook(func(call sandbox.Call) error { return admit(call.Writes, c.Counts == nil || c.Counts(call.Action)) })
 	// The Lease is let go, to spare each rerun the wait that another test covers.
-	c.Cluster.SetHook(func(call kubesim.Call) error { return admit(call.Writes && call.Resource != "leases") })
+	c.Cluster.SetHook(func(call kubesim.Call) error { return admit(call.Writes && call.Resource != "leases", c.Counts == nil) })
 	_, err := c.Engine.Apply(ctx, c.Request, nil)
 	c.Cloud.SetHook(nil)
 	c.Cluster.SetHook(nil)

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -23,6 +24,9 @@ func Import(t *testing.T, e *engine.Engine, place v1.Place, search backend.Searc
 		return found[0], ""
 	}
 	for path, content := range found[0].Files {
+		if filepath.Dir(path) != search.Dir {
+			t.Fatalf("%s is outside %s", path, search.Dir)
+		}
 		if err := os.WriteFile(path, content.Reveal(), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -1,19 +1,18 @@
 package soletenant_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/plan"
-	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
+	"github.com/poolwright/poolwright/test/harness"
 )
 
 func TestAGroupGrowsInPlaceAndShrinksByItsEmptyHosts(t *testing.T) {
@@ -74,7 +73,14 @@ func TestAChangedTemplate(t *testing.T) {
 					}
 					w.carryOut(w.adopting(template(n2), group(oneHost), pool(2)))
 					w.startWorkload(nil)
-					stopped = w.stopAfter(n, adopted, w.request(changed...))
+					crash := harness.Crash{Engine: w.Engine, Request: w.request(changed...), Cloud: &w.Cloud.Traffic, Cluster: w.cluster}
+					if adopted {
+						crash.Counts = regexp.MustCompile(`^node(Groups|Templates)\.`).MatchString
+					}
+					if n == 0 {
+						wantActions(t, harness.Plan(t, w.Engine, crash.Request), plan.Replace, plan.Replace, plan.Replace)
+					}
+					stopped = crash.StopAfter(t, n)
 					w.apply(changed...)
 					w.wantOnlySuccessors()
 				})
@@ -106,40 +112,6 @@ func (w *world) startWorkload(selector map[string]string) {
 	must(w.t, w.cluster.Add(kubesim.Workload{Namespace: "shop", Name: "db", Replicas: 4, MinAvailable: 3, CPU: "100m", NodeSelector: selector}))
 	must(w.t, w.cluster.Settle(w.t.Context()))
 	w.cluster.ResetReport()
-}
-
-// stopAfter reports whether a request wanted more than the given number of writes.
-func (w *world) stopAfter(writes int, onlyHosts bool, request engine.Request) (stopped bool) {
-	ctx, cancel := context.WithCancel(w.t.Context())
-	defer cancel()
-	var mu sync.Mutex
-	admit := func(isWrite bool, action string) error {
-		mu.Lock()
-		defer mu.Unlock()
-		if onlyHosts && !stopped && !strings.HasPrefix(action, "nodeGroups.") && !strings.HasPrefix(action, "nodeTemplates.") {
-			return nil
-		}
-		if isWrite && writes == 0 {
-			stopped = true
-			cancel()
-			return sandbox.ErrDenied
-		} else if isWrite {
-			writes--
-		}
-		return nil
-	}
-	w.Cloud.SetHook(func(call sandbox.Call) error { return admit(call.Writes, call.Action) })
-	w.cluster.SetHook(func(call kubesim.Call) error { return admit(call.Writes && call.Resource != "leases", "") })
-	applied, err := w.Engine.Apply(ctx, request, nil)
-	w.Cloud.SetHook(nil)
-	w.cluster.SetHook(nil)
-	mu.Lock()
-	defer mu.Unlock()
-	if !stopped {
-		must(w.t, err)
-		wantActions(w.t, applied, plan.Replace, plan.Replace, plan.Replace)
-	}
-	return stopped
 }
 
 func (w *world) wantOnlySuccessors() {

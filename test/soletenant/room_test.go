@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -23,4 +24,16 @@ func TestHostsThatCannotHoldASuccessorAreExplained(t *testing.T) {
 	}
 	w.apply(template(n2), group("size: 2"), changed)
 	w.apply(template(n2), group(oneHost), changed)
+}
+
+func TestLaunchesThatFindNoHostAreGivenUp(t *testing.T) {
+	w := newWorld(t)
+	scaled := strings.Replace(pool(2), "max: 2", "max: 4", 1)
+	w.apply(template(n2), group(oneHost), scaled)
+	w.startWorkload(nil)
+	must(t, w.Cloud.ResizePool(gcpsim.Zone, "db", 4))
+	w.apply(template(n2), group(oneHost), pool(2))
+	if size, evictions := w.Cloud.Pools()[0].Size, w.cluster.Report().Evictions; size != 2 || evictions > 0 {
+		t.Errorf("the pool asks for %d machines, after %d evictions", size, evictions)
+	}
 }

@@ -1,14 +1,11 @@
 package suite
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/engine"
-	"github.com/poolwright/poolwright/internal/format/poolfile"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/test/harness"
 )
@@ -67,32 +64,16 @@ func (t *trial) release() []engine.Released {
 func (t *trial) imported() string {
 	t.Helper()
 	pool := t.request(flags{}).Objects[0].(*v1.WorkerPool)
-	search := backend.Search{Cluster: pool.Spec.Cluster, Dir: t.TempDir()}
+	search := backend.Search{Cluster: pool.Spec.Cluster}
 	if pool.Spec.Ocean != nil {
 		search.OceanID = pool.Spec.Ocean.OceanID
 	}
-	found, err := t.cloud.Engine().Import(t.Context(), pool.Identity().Place, search)
+	found, file := harness.Import(t.T, t.cloud.Engine(), pool.Identity().Place, search)
 	t.wantNoWrites("import")
-	if err != nil || len(found) != 1 || found[0].Object == nil || len(found[0].Carried) == 0 {
-		t.Fatalf("import: got %+v and %v, want one pool with carried settings", found, err)
+	if found.Object == nil || len(found.Carried) == 0 {
+		t.Fatalf("import: got %+v, want a pool with carried settings", found)
 	}
-	for path, content := range found[0].Files {
-		if filepath.Dir(path) != search.Dir {
-			t.Fatalf("%s is outside %s", path, search.Dir)
-		}
-		if err := os.WriteFile(path, content.Reveal(), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	short, err := poolfile.Shorten(found[0].Object)
-	if err != nil {
-		t.Fatal(err)
-	}
-	text, err := poolfile.Marshal(poolfile.Document{Content: short})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	return file
 }
 
 func (t *trial) wantCustomized(after string) {

@@ -70,7 +70,7 @@ func New(endpoint string, client *http.Client) (*Clients, error) {
 	}
 	c.client = &http.Client{
 		Timeout:   client.Timeout,
-		Transport: &transport{next: cmp.Or(client.Transport, http.DefaultTransport), longestPause: &c.Poll},
+		Transport: &transport{next: cmp.Or(client.Transport, http.DefaultTransport), clients: c},
 	}
 	var err error
 	c.Compute, err = compute.NewService(context.Background(), option.WithHTTPClient(c.client),

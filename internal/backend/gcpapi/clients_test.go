@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/api/compute/v1"
@@ -105,7 +106,8 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 		{refusal(401, ""), 1, "gcloud auth application-default login"},
 		{refusal(403, "forbidden"), 1, "Google denied GET projects/p/x (Because)"},
 		{refusal(404, "notFound"), 1, "Because"},
-		{refusal(429, ""), 20, "when the project is less busy"},
+		{refusal(412, "conditionNotMet"), 1, "someone else has just changed it"},
+		{refusal(429, ""), 30, "when the project is less busy"},
 		{reply{502, "<html>"}, 4, "(502: Bad Gateway)"},
 		{reply{}, 4, "cannot reach Google Cloud at http://127.0.0.1"},
 	} {
@@ -118,6 +120,39 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 		if errors.As(err, new(*googleapi.Error)) != (tc.reply.status != 0) || gcpapi.IsNotFound(err) != (tc.reply.status == 404) {
 			t.Errorf("%v does not wrap the reply %d", err, tc.reply.status)
 		}
+	}
+}
+
+// spentQuota refuses every call until a time.
+type spentQuota struct{ refill time.Time }
+
+func (q spentQuota) RoundTrip(*http.Request) (*http.Response, error) {
+	next := ok
+	if time.Now().Before(q.refill) {
+		next = refusal(403, "rateLimitExceeded")
+	}
+	return &http.Response{StatusCode: next.status, Body: io.NopCloser(strings.NewReader(next.body))}, nil
+}
+
+func TestThrottlingIsWaitedOutUntilTheQuotaRefills(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 50 {
+			clients, err := gcpapi.New("http://127.0.0.1", &http.Client{Transport: spentQuota{time.Now().Add(time.Minute)}})
+			if err == nil {
+				_, err = clients.MachineType(t.Context(), "p", "z", "m")
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestNestedRetriesDoNotMultiply(t *testing.T) {
+	clients, s := serve(t, refusal(503, ""))
+	err := clients.Retry(t.Context(), func() error { return clients.Container(t.Context(), http.MethodGet, "projects/p", nil, nil) })
+	if err == nil || len(s.seen()) != 4 {
+		t.Errorf("got %v after %d tries", err, len(s.seen()))
 	}
 }
 

@@ -20,6 +20,8 @@ const signIn = "run gcloud auth application-default login, or set GOOGLE_APPLICA
 type Error struct {
 	text  string
 	cause error
+	// attempts is how many Retry may make in all. It is 0 once Retry has given up.
+	attempts int
 }
 
 func (e *Error) Error() string { return e.text }
@@ -30,10 +32,10 @@ func (e *Error) Explanation() string { return e.text }
 func (e *Error) Unwrap() error { return e.cause }
 
 // IsNotFound reports whether Google said that there is no such resource.
-func IsNotFound(err error) bool { return HasStatus(err, http.StatusNotFound) }
+func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 
-// HasStatus reports whether Google answered with the HTTP status.
-func HasStatus(err error, status int) bool {
+// hasStatus reports whether Google answered with the HTTP status.
+func hasStatus(err error, status int) bool {
 	api, ok := errors.AsType[*googleapi.Error](err)
 	return ok && api.Code == status
 }
@@ -46,8 +48,8 @@ func HasReason(err error, reasons ...string) bool {
 
 // throttled knows that Compute Engine says so with a 403.
 func throttled(err error) bool {
-	return HasStatus(err, http.StatusTooManyRequests) ||
-		HasStatus(err, http.StatusForbidden) && HasReason(err, "rateLimitExceeded", "userRateLimitExceeded")
+	return hasStatus(err, http.StatusTooManyRequests) ||
+		hasStatus(err, http.StatusForbidden) && HasReason(err, "rateLimitExceeded", "userRateLimitExceeded")
 }
 
 // signInFailed reports whether the credentials were refused a token.
@@ -63,7 +65,7 @@ func describe(request *http.Request, err error) string {
 	call := request.Method + " projects/" + resource
 	api, answered := errors.AsType[*googleapi.Error](err)
 	switch {
-	case signInFailed(err), HasStatus(err, http.StatusUnauthorized):
+	case signInFailed(err), hasStatus(err, http.StatusUnauthorized):
 		return "Google does not accept the credentials, which may have expired; " + signIn
 	case !answered:
 		return fmt.Sprintf("cannot reach Google Cloud at %s://%s (%v); check the network and %s", request.URL.Scheme, request.URL.Host, err, endpointVariable)
@@ -75,6 +77,8 @@ func describe(request *http.Request, err error) string {
 		return fmt.Sprintf("Google is throttling %s (%s); run the command again when the project is less busy", call, message)
 	case api.Code == http.StatusForbidden && !HasReason(err, "quotaExceeded"):
 		return fmt.Sprintf("Google denied %s (%s); check the project, that its API is enabled, and the roles of these credentials", call, message)
+	case api.Code == http.StatusPreconditionFailed:
+		return fmt.Sprintf("Google refused %s (%s), since someone else has just changed it; run the command again", call, message)
 	case api.Code >= http.StatusInternalServerError:
 		return fmt.Sprintf("Google failed at %s (%d: %s); run the command again", call, api.Code, message)
 	default:

@@ -3,9 +3,7 @@ package gcpapi
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"path"
 	"strings"
@@ -14,20 +12,14 @@ import (
 	"google.golang.org/api/googleapi"
 )
 
-const (
-	// Throttling always passes, and a large plan must outlast it.
-	throttledAttempts = 20
-	// Other faults may not, and the user is waiting to hear.
-	otherAttempts = 4
-	// attemptTimeout covers the reply's body too. No call that we make blocks.
-	attemptTimeout = time.Minute
-)
+// attemptTimeout covers the reply's body too. No call that we make blocks.
+const attemptTimeout = time.Minute
 
 // transport gives each call a deadline, repeats those that are safe to repeat,
 // and turns a failure into an *Error. The generated clients have no other hook.
 type transport struct {
-	next         http.RoundTripper
-	longestPause *time.Duration
+	next    http.RoundTripper
+	clients *Clients
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -36,23 +28,23 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		response, err := t.try(request, body)
-		switch {
+	var response *http.Response
+	send := func() (err error) {
+		switch response, err = t.try(request, body); {
 		case err == nil:
-			return response, nil
+			return nil
 		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case !repeatable(request) || attempt >= attemptsFor(err):
-			return nil, &Error{text: describe(request, err), cause: err}
-		}
-		ceiling := min(100*time.Millisecond<<attempt, *t.longestPause)
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(ceiling - rand.N(ceiling/2+1)): //nolint:gosec // Jitter need not be unpredictable.
+			return ctx.Err()
+		default:
+			return &Error{text: describe(request, err), cause: err, attempts: attemptsFor(err)}
 		}
 	}
+	if repeatable(request) {
+		err = t.clients.Retry(ctx, send)
+	} else {
+		err = send()
+	}
+	return response, err
 }
 
 // try reads the whole reply, so that one cut short counts as a lost connection.
@@ -92,16 +84,4 @@ func repeatable(request *http.Request) bool {
 	// Compute Engine takes some reads, such as listNodes, as POST.
 	lists := request.Method == http.MethodPost && strings.Contains(request.URL.Path, "/compute/") && strings.HasPrefix(path.Base(request.URL.Path), "list")
 	return request.Method == http.MethodGet || lists || request.URL.Query().Get("requestId") != ""
-}
-
-func attemptsFor(err error) int {
-	api, answered := errors.AsType[*googleapi.Error](err)
-	switch {
-	case throttled(err):
-		return throttledAttempts
-	case answered && api.Code < http.StatusInternalServerError, signInFailed(err):
-		return 1
-	default:
-		return otherAttempts
-	}
 }

@@ -124,3 +124,8 @@ func zonesVerdict(to *v1.PoolSpec, p *nodePool) backend.Verdict {
 		return backend.Verdict{Effect: backend.Live}
 	}
 }
+
+// without returns the items that are not among the others.
+func without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
+}

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -177,8 +176,7 @@ func (c *cluster) privateNodes() bool {
 
 // maxPods is what a pool gets that does not say.
 func (c *cluster) maxPods() int32 {
-	most, _ := strconv.ParseInt(c.raw.text("defaultMaxPodsConstraint.maxPodsPerNode"), 10, 32)
-	return cmp.Or(int32(most), 110)
+	return cmp.Or(int32(c.raw.number("defaultMaxPodsConstraint.maxPodsPerNode")), 110)
 }
 
 func (b *Backend) cluster(ctx context.Context, name string) (*cluster, error) {

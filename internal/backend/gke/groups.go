@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -125,67 +123,4 @@ func (p *nodePool) launchFailure() string {
 		}
 	}
 	return p.trouble()
-}
-
-// spread returns the sizes that bring the groups in these zones, or in all if
-// none is given, up to a total. Each new machine goes where there are fewest.
-func (p *nodePool) spread(total int, zones []string) map[*zoneGroup]int {
-	sizes := map[*zoneGroup]int{}
-	for i, g := range p.groups {
-		if zones == nil || slices.Contains(zones, g.zone) {
-			sizes[&p.groups[i]], total = g.size, total-g.size
-		}
-	}
-	groups := slices.Collect(maps.Keys(sizes))
-	fewest := func(a, b *zoneGroup) int { return cmp.Or(cmp.Compare(sizes[a], sizes[b]), cmp.Compare(a.zone, b.zone)) }
-	for ; total > 0 && len(groups) > 0; total-- {
-		sizes[slices.MinFunc(groups, fewest)]++
-	}
-	return sizes
-}
-
-// grow raises the count to a total, and lowers no zone's. GKE's own call sets
-// every zone alike, so it serves only where that is the outcome and no
-// autoscaler can get ahead of it. Otherwise the groups are resized, as the
-// autoscaler does.
-func (b *Backend) grow(ctx context.Context, at address, total int, zones []string) error {
-	return b.change(ctx, at, "size", func(p *nodePool) (*request, error) {
-		sizes := p.spread(total, zones)
-		if len(sizes) == 0 && total > 0 {
-			return nil, fmt.Errorf("%s has no instance group to grow; see its status in GKE", p.name)
-		}
-		even := slices.Compact(slices.Sorted(maps.Values(sizes)))
-		if len(even) == 1 && len(sizes) == len(p.groups) && len(sizes) == len(p.zones()) && !p.Autoscaling.Enabled && total > p.desired() {
-			return &request{method: http.MethodPost, verb: ":setSize", body: object{"nodeCount": even[0]}}, nil
-		}
-		for g, size := range sizes {
-			if size > g.size {
-				if err := b.resizeGroup(ctx, g, size); err != nil {
-					return nil, err
-				}
-			}
-		}
-		return nil, nil
-	})
-}
-
-func (b *Backend) resizeGroup(ctx context.Context, g *zoneGroup, size int) error {
-	op, err := b.clients.Compute.InstanceGroupManagers.Resize(g.project, g.zone, g.name, int64(size)).RequestId(gcpapi.RequestID()).Context(ctx).Do()
-	if err != nil {
-		return err
-	}
-	return b.clients.AwaitCompute(ctx, g.project, op)
-}
-
-// deleteMachine ends that very machine, and lowers its group's size by one.
-func (b *Backend) deleteMachine(ctx context.Context, m machine) error {
-	g := m.group
-	link := cmp.Or(m.Instance, "zones/"+g.zone+"/instances/"+m.id())
-	// Skipping makes a success of a machine that has just gone.
-	body := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: []string{link}, SkipInstancesOnValidationError: true}
-	op, err := b.clients.Compute.InstanceGroupManagers.DeleteInstances(g.project, g.zone, g.name, body).RequestId(gcpapi.RequestID()).Context(ctx).Do()
-	if err != nil {
-		return err
-	}
-	return b.clients.AwaitCompute(ctx, g.project, op)
 }

@@ -2,8 +2,10 @@ package gke
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -47,6 +49,12 @@ func (o object) get(path string) any {
 func (o object) text(path string) string {
 	text, _ := o.get(path).(string)
 	return text
+}
+
+// number reads both forms in which Google sends one. It is 0 if there is none.
+func (o object) number(path string) float64 {
+	n, _ := strconv.ParseFloat(fmt.Sprint(o.get(path)), 64)
+	return n
 }
 
 // set makes the objects on the way. A nil value is not set.

@@ -73,8 +73,8 @@ func (op *operation) headway() string {
 	return cmp.Or(op.Detail, "waiting for "+op.Name)
 }
 
-// busyWording matches both ways in which GKE says that another operation is in the way.
-var busyWording = regexp.MustCompile(`incompatible operation|CLUSTER_ALREADY_HAS_OPERATION|Please wait and try again once it is done`)
+// busyWording matches the ways in which GKE says that another operation is in the way.
+var busyWording = regexp.MustCompile(`incompatible operation|CLUSTER_ALREADY_HAS_OPERATION|Please wait and try again once it(?: is|'s) done`)
 
 // obstacle returns GKE's words if it refused a call only for now, and otherwise "".
 func obstacle(err error) string {

@@ -183,8 +183,3 @@ func (b *Backend) Successor(want backend.State, old []backend.State) backend.Sta
 	}
 	return state
 }
-
-// without returns the items that are not among the others.
-func without[T comparable](items, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
-}

@@ -19,9 +19,9 @@ import (
 
 // Shapes implements backend.Reader.
 func (b *Backend) Shapes(ctx context.Context, want backend.State) ([]corev1.Node, error) {
-	pool, armTaint := want.Pool(), true
+	pool, carried := want.Pool(), object{}
 	if w, resolved := want.Native.(*wanted); resolved && w.from != nil {
-		armTaint = w.from.raw.text("config.taintConfig.architectureTaintBehavior") != "NONE"
+		carried = asObject(w.from.raw["config"])
 	}
 	var nodes []corev1.Node
 	for _, name := range pool.Spec.MachineTypes {
@@ -36,7 +36,7 @@ func (b *Backend) Shapes(ctx context.Context, want backend.State) ([]corev1.Node
 			} else if err != nil {
 				return nil, err
 			}
-			nodes = append(nodes, nodeShape{pool, &pool.Spec.GKE.Config, machine, want.CloudName, zone, armTaint}.node())
+			nodes = append(nodes, nodeShape{pool, &pool.Spec.GKE.Config, machine, want.CloudName, zone, carried}.node())
 		}
 	}
 	return nodes, nil
@@ -48,8 +48,8 @@ type nodeShape struct {
 	config          *v1.NodeConfig
 	machine         *compute.MachineType
 	cloudName, zone string
-	// armTaint is false if the pool carries over a setting that turns it off.
-	armTaint bool
+	// carried is the live pool's config, for the settings that the format does not model.
+	carried object
 }
 
 func (s nodeShape) node() corev1.Node {
@@ -178,7 +178,7 @@ func (s nodeShape) taints() []corev1.Taint {
 	}
 	add(s.gpu().AcceleratorCount > 0, "nvidia.com/gpu", "present")
 	add(strings.HasPrefix(s.family(), "ct") || strings.HasPrefix(s.family(), "tpu"), "google.com/tpu", "present")
-	add(s.arch() == "arm64" && s.armTaint, corev1.LabelArchStable, "arm64")
+	add(s.arch() == "arm64" && s.carried.text("taintConfig.architectureTaintBehavior") != "NONE", corev1.LabelArchStable, "arm64")
 	add(s.os() == "windows", "node.kubernetes.io/os", "windows")
 	add(s.config.SandboxConfig.Type != "", "sandbox.gke.io/runtime", strings.ToLower(s.config.SandboxConfig.Type))
 	return taints

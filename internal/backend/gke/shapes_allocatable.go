@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 )
@@ -18,10 +19,13 @@ const (
 	usableMemory = 0.95
 	usableDisk   = 0.98
 	imageGiB     = 4.5
+	// Ubuntu has a smaller image, but loses more of each GiB.
+	usableUbuntuDisk = 0.968
 )
 
 // allocatable estimates what a node will offer to pods, by the formulas in
 // https://cloud.google.com/kubernetes-engine/docs/concepts/plan-node-sizes.
+// A pool created on 1.37 or later may offer more.
 func (s nodeShape) allocatable() corev1.ResourceList {
 	mebibytes := func(amount float64) resource.Quantity {
 		return *resource.NewQuantity(int64(max(amount, 0))<<20, resource.BinarySI)
@@ -68,7 +72,8 @@ func (s nodeShape) millicores() float64 {
 	if s.pool.Spec.GKE.MaxPodsPerNode > 110 {
 		reserved += 400
 	}
-	return total - reserved
+	systemCPUs, _ := cpuset.Parse(s.carried.text("kubeletConfig.reservedSystemCpus")) // GKE has checked it.
+	return total - max(reserved, s.carried.number("kubeletConfig.reservedResourcesConfig.cpuReservedMillicore"), float64(systemCPUs.Size())*1000)
 }
 
 // halvesThreads reports whether the node runs one thread on cores that could run two.
@@ -90,16 +95,22 @@ func (s nodeShape) memoryMiB() float64 {
 	if streaming := s.config.GCFSConfig.Enabled; streaming != nil && *streaming {
 		reserved *= streamingFactor
 	}
-	return total*usableMemory - reserved - evictAt
+	reserved = max(reserved, s.carried.number("kubeletConfig.reservedResourcesConfig.memoryReservedMib"))
+	hugePages := 2*s.carried.number("linuxNodeConfig.hugepages.hugepageSize2m") + 1024*s.carried.number("linuxNodeConfig.hugepages.hugepageSize1g")
+	return total*usableMemory - reserved - hugePages - evictAt
 }
 
 func (s nodeShape) storageGiB() float64 {
-	const beforeEviction, ssdGiB = 0.9, 375
+	const evictAt, ssdGiB = 0.1, 375
 	if ssds := float64(s.ephemeralSSDs()); ssds > 0 {
-		return ssds*ssdGiB*usableDisk*beforeEviction - min(25+25*ssds, 100)
+		return ssds*ssdGiB*(usableDisk-evictAt) - min(25+25*ssds, 100) // Here the threshold is of the raw size.
 	}
 	boot := float64(s.pool.Spec.Disk.SizeGiB)
-	return (boot*usableDisk-imageGiB)*beforeEviction - min(boot/2, 6+0.35*boot, 100)
+	usable := boot*usableDisk - imageGiB
+	if strings.HasPrefix(s.config.ImageType, "UBUNTU") {
+		usable = min(usable, boot*usableUbuntuDisk-1)
+	}
+	return usable*(1-evictAt) - min(boot/2, 6+0.35*boot, 100)
 }
 
 // ephemeralSSDs counts the local SSDs that hold ephemeral storage. A machine's

@@ -91,9 +91,10 @@ func TestShapes(t *testing.T) {
 		n2 + "gke: {config: {sandboxConfig: {sandboxType: gvisor}}}":                       "cpu=3920m sandbox.gke.io/runtime=gvisor taints=sandbox.gke.io/runtime=gvisor:NoSchedule",
 		"machineTypes: [n2d-standard-8], gke: {config: {sandboxConfig: {type: GVISOR}}}":   "cpu=7910m",
 		n2 + "gke: {config: {gcfsConfig: {enabled: true}}}":                                "memory=27238Mi",
-		n2 + "gke: {config: {ephemeralStorageLocalSsdConfig: {localSsdCount: 2}}}":         "ephemeral-storage=600576Mi gke-ephemeral-storage-local-ssd=true",
-		"machineTypes: [c3-standard-4-lssd]":                                               "ephemeral-storage=287488Mi",
+		n2 + "gke: {config: {ephemeralStorageLocalSsdConfig: {localSsdCount: 2}}}":         "ephemeral-storage=585Gi gke-ephemeral-storage-local-ssd=true",
+		"machineTypes: [c3-standard-4-lssd]":                                               "ephemeral-storage=280Gi",
 		"machineTypes: [c3-standard-4-lssd], gke: {config: {localNvmeSsdBlockConfig: {}}}": "ephemeral-storage=44185Mi gke-local-nvme-ssd=true",
+		"disk: {sizeGiB: 2000}, gke: {config: {imageType: ubuntu_containerd}}":             "ephemeral-storage=1680896Mi",
 		"capacityType: spot":                                  "gke-spot=true gke-provisioning=spot gke-preemptible=",
 		"capacityType: preemptible":                           "gke-preemptible=true gke-provisioning=preemptible gke-spot=",
 		"gke: {config: {imageType: ubuntu_containerd}}":       "gke-os-distribution=ubuntu",
@@ -118,13 +119,28 @@ func TestShapes(t *testing.T) {
 	}
 }
 
-func TestShapesHaveNoArmTaintIfThePoolTurnsItOff(t *testing.T) {
+func TestShapesFollowTheSettingsThatAreCarriedOver(t *testing.T) {
 	b, _ := shapesBackend(t)
-	want, live := shapesState(t, "machineTypes: [t2a-standard-4]"), &nodePool{raw: object{}}
-	live.raw.set("config.taintConfig.architectureTaintBehavior", "NONE")
-	want.Native = &wanted{from: live}
-	if nodes, err := b.Shapes(t.Context(), want); err != nil || len(nodes[0].Spec.Taints) > 0 {
-		t.Errorf("got %v and %v", nodes, err)
+	for config, want := range map[string]string{
+		`{}`: "memory=12802Mi",
+		`{taintConfig: {architectureTaintBehavior: NONE}}`:                           "taints=",
+		`{kubeletConfig: {reservedSystemCpus: "0-1"}}`:                               "cpu=2",
+		`{kubeletConfig: {reservedResourcesConfig: {cpuReservedMillicore: "1500"}}}`: "cpu=2500m",
+		`{kubeletConfig: {reservedResourcesConfig: {memoryReservedMib: "4662"}}}`:    "memory=10802Mi",
+		`{linuxNodeConfig: {hugepages: {hugepageSize2m: 500, hugepageSize1g: 2}}}`:   "memory=9754Mi",
+	} {
+		state, live := shapesState(t, "machineTypes: [t2a-standard-4]"), &nodePool{}
+		if err := yaml.Unmarshal([]byte("config: "+config), &live.raw); err != nil {
+			t.Fatal(err)
+		}
+		state.Native = &wanted{from: live}
+		nodes, err := b.Shapes(t.Context(), state)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name, value, _ := strings.Cut(want, "="); shapeFacts(nodes[0])[name] != value {
+			t.Errorf("%s: %s is %q, want %q", config, name, shapeFacts(nodes[0])[name], value)
+		}
 	}
 }
 

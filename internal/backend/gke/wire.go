@@ -85,6 +85,9 @@ var outputOnly = []string{
 	"name", "etag", "selfLink", "status", "statusMessage", "conditions", "updateInfo", "kubeletCertInfo",
 	"instanceGroupUrls", "initialNodeCount", "podIpv4CidrSize", "autoscaling", "management.upgradeOptions",
 	"networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization", "config.effectiveCgroupMode",
+	"config.kubeletConfig.reservedResourcesConfig.effectiveCpuReservedMillicore",
+	"config.kubeletConfig.reservedResourcesConfig.effectiveMemoryReservedMib",
+	"maintenancePolicy.exclusionUntilEndOfSupport.startTime", "maintenancePolicy.exclusionUntilEndOfSupport.endTime",
 }
 
 // restated are the fields that one of ours stands for, in another form.
@@ -118,8 +121,7 @@ func decode(raw object) (v1.PoolSpec, error) {
 	case raw.get("config.preemptible") == true:
 		spec.CapacityType = v1.Preemptible
 	}
-	bootSize, _ := strconv.ParseInt(raw.text("config.bootDisk.sizeGb"), 10, 32)
-	spec.Disk.SizeGiB = cmp.Or(spec.Disk.SizeGiB, int32(bootSize))
+	spec.Disk.SizeGiB = cmp.Or(spec.Disk.SizeGiB, int32(raw.number("config.bootDisk.sizeGb")))
 	spec.Disk.Type = cmp.Or(spec.Disk.Type, raw.text("config.bootDisk.diskType"))
 	return spec, nil
 }

@@ -19,23 +19,32 @@ type groups struct {
 }
 
 func (g groups) List(ctx context.Context, docs []v1.Object) ([]backend.State, error) {
+	all, err := g.read(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var states []backend.State
-	err := g.Compute.NodeGroups.List(g.id, g.zone).Pages(ctx, func(page *compute.NodeGroupList) error {
-		for _, group := range page.Items {
-			label := parseDescription(group.Description)
-			name, standing, err := identify(group.Name, group.Status, label, docs)
-			if err != nil {
-				return err
-			} else if name != "" {
-				states = append(states, backend.State{
-					Object: g.document(name, group), CloudName: group.Name, UID: uid(group.Id),
-					Standing: standing, Replaces: label.mark.replaces, Count: int(group.Size), Native: group,
-				})
-			}
+	for _, group := range all {
+		label := parseDescription(group.Description)
+		name, standing, err := identify(group.Name, group.Status, label, docs)
+		if err != nil {
+			return nil, err
+		} else if name != "" {
+			states = append(states, backend.State{
+				Object: g.document(name, group), CloudName: group.Name, UID: uid(group.Id),
+				Standing: standing, Replaces: label.mark.replaces, Count: int(group.Size), Native: group,
+			})
 		}
+	}
+	return states, nil
+}
+
+func (g groups) read(ctx context.Context) (all []*compute.NodeGroup, err error) {
+	err = g.Compute.NodeGroups.List(g.id, g.zone).Pages(ctx, func(page *compute.NodeGroupList) error {
+		all = append(all, page.Items...)
 		return nil
 	})
-	return states, err
+	return all, err
 }
 
 func (g groups) document(name string, group *compute.NodeGroup) *v1.SoleTenantGroup {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/api/compute/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/gcpapi"
@@ -43,23 +41,21 @@ func (t templates) Import(ctx context.Context, search backend.Search) ([]backend
 }
 
 func (g groups) Import(ctx context.Context, search backend.Search) ([]backend.Found, error) {
-	var found []backend.Found
-	err := g.Compute.NodeGroups.List(g.id, g.zone).Pages(ctx, func(page *compute.NodeGroupList) error {
-		for _, group := range page.Items {
-			doc := g.document("", group)
-			if doc.Spec.AutoscalingPolicy.On() {
-				doc.Spec.Size = nil
-			}
-			one := imported(doc, &doc.Name, &doc.Spec.ComputeResource, parseDescription(group.Description))
-			if group.LocationHint != "" {
-				one.Carried = []string{"locationHint"}
-			}
-			found = append(found, one)
-		}
-		return nil
-	})
+	all, err := g.read(ctx)
 	if err != nil {
 		return nil, err
+	}
+	var found []backend.Found
+	for _, group := range all {
+		doc := g.document("", group)
+		if doc.Spec.AutoscalingPolicy.On() {
+			doc.Spec.Size = nil
+		}
+		one := imported(doc, &doc.Name, &doc.Spec.ComputeResource, parseDescription(group.Description))
+		if group.LocationHint != "" {
+			one.Carried = []string{"locationHint"}
+		}
+		found = append(found, one)
 	}
 	if found, err = narrowed(found, search, g.zone+" has no node group"); err != nil {
 		return nil, err
