@@ -35,6 +35,17 @@ func TestALostReplyRepeatsNothing(t *testing.T) {
 	}
 }
 
+func TestALostReplyToADetachIsNotActedOnTwice(t *testing.T) {
+	t.Parallel()
+	w := running(t, pool(three), api(3, 2))
+	w.SetHook(sandbox.FailFirst(1, "cluster.detachInstances", sandbox.ErrDropReply))
+	w.apply(pool("size: {min: 2, max: 2}"))
+	if sent := len(w.sent("cluster.detachInstances")); sent != 1 || len(w.Instances()) != 2 {
+		t.Errorf("sent %d requests, and left %d instances", sent, len(w.Instances()))
+	}
+	w.wantNoHarm()
+}
+
 func TestThrottlingIsWaitedOut(t *testing.T) {
 	for _, action := range []string{"launchSpec.list", "launchSpec.create", "launchSpec.update", "roll.start"} {
 		t.Run(action, func(t *testing.T) {

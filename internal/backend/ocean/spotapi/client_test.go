@@ -97,6 +97,7 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 			return err
 		},
 		"launch": func(c *spotapi.Client) error { return c.LaunchNodes(t.Context(), "ols-1", 1) },
+		"detach": func(c *spotapi.Client) error { return c.Terminate(t.Context(), "o-1", "i-1", false) },
 		"roll": func(c *spotapi.Client) error {
 			_, err := c.StartRoll(t.Context(), "o-1", spotapi.RollOptions{}, "i-1")
 			return err

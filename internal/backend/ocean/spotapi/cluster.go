@@ -66,10 +66,11 @@ func (c *Client) LaunchNodes(ctx context.Context, launchSpecID string, amount in
 	return err
 }
 
-// Terminate ends one instance, with no drain.
+// Terminate ends one instance, with no drain. Spot does not say that a second
+// request would leave the cluster's target capacity alone.
 func (c *Client) Terminate(ctx context.Context, oceanID, instanceID string, replace bool) error {
 	_, err := call[json.RawMessage](ctx, c, request{
-		method: http.MethodPut, path: clusterPath(oceanID) + "/detachInstances",
+		method: http.MethodPut, path: clusterPath(oceanID) + "/detachInstances", once: true,
 		body: object{"instancesToDetach": []string{instanceID}, "shouldTerminateInstances": true, "shouldDecrementTargetCapacity": !replace},
 	})
 	return err

@@ -60,8 +60,8 @@ func changed(before, now, whole object) object {
 	return changes
 }
 
-// creation returns the body of a create.
-func (s *LaunchSpec) creation() (object, error) {
+// Settings returns the body of a create, with the settings that have no field.
+func (s *LaunchSpec) Settings() (map[string]any, error) {
 	edits, err := s.edits()
 	body := merged(s.whole, edits)
 	for _, readOnly := range []string{"id", "createdAt", "updatedAt"} {

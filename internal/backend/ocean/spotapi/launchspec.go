@@ -145,7 +145,7 @@ func (c *Client) LaunchSpec(ctx context.Context, id string) (*LaunchSpec, error)
 // CreateLaunchSpec makes a new launch spec, and returns its ID. Given an edited
 // copy of one that was read, it carries over the settings that have no field.
 func (c *Client) CreateLaunchSpec(ctx context.Context, spec LaunchSpec, initialNodes int) (string, error) {
-	body, err := spec.creation()
+	body, err := spec.Settings()
 	if err != nil {
 		return "", err
 	}
