@@ -3,6 +3,7 @@ package asg_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -170,7 +171,13 @@ func TestManyPoolsUnderThrottling(t *testing.T) {
 	w, file := newWorld(t), manyPools(200, "")
 	w.apply(file)
 	w.SetPageSize(40)
-	w.SetThrottle(2, 10)
+	var calls atomic.Int64
+	w.SetHook(func(sandbox.Call) error {
+		if calls.Add(1)%3 == 0 {
+			return sandbox.ErrThrottled
+		}
+		return nil
+	})
 	w.ResetCalls()
 	w.wantEmptyPlan(file)
 
