@@ -39,11 +39,11 @@ func (w *world) onHolder(h holder, edit func(client.Object) error) {
 	}})
 }
 
-func (w *world) wantReleased(name string) {
+func (w *world) wantWebReleased() {
 	w.t.Helper()
-	w.wantGone(name)
-	w.wantGroups("prod-" + name)
-	if nodes, said := w.nodesOn(awssim.OldAL2023Image), w.timesSaid("event "+name+" Normal Released"); nodes != 3 || said != 1 {
+	w.wantGone("web")
+	w.wantGroups("prod-web")
+	if nodes, said := w.nodesOn(awssim.OldAL2023Image), w.timesSaid("event web Normal Released"); nodes != 3 || said != 1 {
 		w.t.Errorf("%d nodes run after %d releases, want 3 after 1", nodes, said)
 	}
 }
@@ -55,7 +55,7 @@ func TestAnUninstallLeavesThePoolsRunning(t *testing.T) {
 			w.must(w.api.Delete(t.Context(), whole(h)))
 			w.remove("PoolDefaults/base", "web")
 			w.rest()
-			w.wantReleased("web")
+			w.wantWebReleased()
 		})
 		t.Run("the "+kind+" was forced away and made again", func(t *testing.T) {
 			w := idle(t)
@@ -65,7 +65,7 @@ func TestAnUninstallLeavesThePoolsRunning(t *testing.T) {
 				return nil
 			})
 			w.rest()
-			w.wantReleased("web")
+			w.wantWebReleased()
 		})
 		t.Run("the "+kind+" cannot be read", func(t *testing.T) {
 			w := idle(t)
@@ -95,7 +95,7 @@ func TestAnUninstallEndsThoughOtherCRDsWentFirst(t *testing.T) {
 	w.must(w.api.Delete(t.Context(), whole(definitionOf(v1.KindWorkerPool))))
 	w.remove("web")
 	w.rest()
-	w.wantReleased("web")
+	w.wantWebReleased()
 }
 
 func TestAnUninstallStartsNoReplacement(t *testing.T) {
@@ -104,7 +104,7 @@ func TestAnUninstallStartsNoReplacement(t *testing.T) {
 	w.must(w.api.Delete(t.Context(), whole(namespaceNamed(namespace))))
 	w.remove("web")
 	w.rest()
-	w.wantReleased("web")
+	w.wantWebReleased()
 }
 
 func TestKeepOnDeleteEndsInTheMiddleOfAReplacement(t *testing.T) {
