@@ -138,9 +138,9 @@ func (p promptEvictions) RoundTrip(request *http.Request) (*http.Response, error
 
 // ID returns what tells this cluster from every other.
 func (c *Cluster) ID(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	system, err := c.client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := read(ctx, func(ctx context.Context) (*corev1.Namespace, error) {
+		return c.client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	})
 	if err != nil {
 		return "", c.explain("get namespaces", err)
 	}

@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
@@ -141,5 +142,52 @@ func TestABusyServerIsNotTakenForABudget(t *testing.T) {
 	}
 	if wait, _ := firstWait(t, "create", "pods", apierrors.NewTooManyRequests("too many requests", 1), budget); !strings.Contains(wait, "too many requests") {
 		t.Errorf("the drain says: %s", wait)
+	}
+}
+
+func TestOnlyPodsThatTolerateTheCordonCostANodeItsObject(t *testing.T) {
+	for _, tolerations := range [][]corev1.Toleration{nil, {{Operator: corev1.TolerationOpExists}}} {
+		client := fake.NewSimpleClientset(nodeOfMachine("a", corev1.ConditionTrue, 0))
+		client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, nil })
+		watch, err := New("test", client).Watch(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		d := &drain{PoolNodes: PoolNodes{Watch: watch}, node: "a", returns: map[string]int{}}
+		// The first look shows no pod, and each later one another.
+		for _, uid := range []types.UID{"", "1", "2"} {
+			pods := []*corev1.Pod{{
+				ObjectMeta: metav1.ObjectMeta{UID: uid, OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "api", Controller: new(true)}}},
+				Spec:       corev1.PodSpec{NodeName: "a", Tolerations: tolerations},
+			}}
+			if err := d.shutOut(t.Context(), pods[:len(uid)]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		deleted := slices.ContainsFunc(client.Actions(), func(a clienttesting.Action) bool { return a.Matches("delete", "nodes") })
+		if deleted != (tolerations != nil) {
+			t.Errorf("with the tolerations %v, the Node was deleted: %t", tolerations, deleted)
+		}
+	}
+}
+
+func TestAMomentsTroubleIsNotAClusterOutOfReach(t *testing.T) {
+	var calls atomic.Int64
+	cluster := served(t, rest.Config{}, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case calls.Add(1)%2 == 1 || r.URL.Path == "/version":
+			reply(w, http.StatusServiceUnavailable, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "ServiceUnavailable", "code": 503}`)
+		default:
+			reply(w, http.StatusOK, `{}`)
+		}
+	})
+	if _, err := cluster.ID(t.Context()); err != nil {
+		t.Error(err)
+	}
+	if _, err := cluster.Nodes(t.Context()); err != nil {
+		t.Error(err)
+	}
+	if _, err := cluster.Version(t.Context()); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("trouble that lasts gave %v", err)
 	}
 }

@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/poll"
 )
 
 const pageSize = 500
@@ -83,14 +86,29 @@ func slim(item metav1.Object) {
 	item.SetManagedFields(nil) // Last, since Slim learns from them.
 }
 
+// read outlasts a moment's trouble in the API server, which would otherwise
+// pass for a cluster out of reach. One that does not answer gets no second try.
+func read[T any](ctx context.Context, request func(context.Context) (T, error)) (reply T, err error) {
+	const attempts = 4
+	tried := 0
+	err = poll.Until(ctx, time.Second, func() (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		reply, err = request(ctx)
+		if tried++; tried < attempts && passing(err) && errors.As(err, new(apierrors.APIStatus)) {
+			return false, nil
+		}
+		return true, err
+	})
+	return reply, err
+}
+
 // listAll reads page by page, so that only slimmed objects pile up.
 func listAll[T object](ctx context.Context, c *Cluster, s source[T], fieldSelector string) ([]T, error) {
 	var items []T
 	options := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector}
 	for restarted := false; ; {
-		pageCtx, cancel := context.WithTimeout(ctx, callTimeout)
-		page, err := s.list(pageCtx, options)
-		cancel()
+		page, err := read(ctx, func(ctx context.Context) (runtime.Object, error) { return s.list(ctx, options) })
 		if apierrors.IsResourceExpired(err) && !restarted {
 			// The error offers a token to go on with, but the pages would then be of different moments.
 			items, options.Continue, restarted = nil, "", true
@@ -134,9 +152,7 @@ func (c *Cluster) Snapshot(ctx context.Context, nodes []*corev1.Node) (*impact.S
 
 // Version returns the API server's version.
 func (c *Cluster) Version(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	version, err := c.client.Discovery().ServerVersionWithContext(ctx)
+	version, err := read(ctx, c.client.Discovery().ServerVersionWithContext)
 	if err != nil {
 		return "", c.explain("get /version", err)
 	}

@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -25,7 +27,8 @@ func (d *drain) shutOut(ctx context.Context, pods []*corev1.Pod) error {
 		if _, seen := d.late[pod.UID]; seen {
 			continue
 		}
-		if d.late[pod.UID] = !first; !first {
+		// Any other pod was bound just before the cordon, and is only seen late.
+		if d.late[pod.UID] = !first; !first && toleratesCordon(pod) {
 			d.returns[impact.Workload(pod)]++
 		}
 	}
@@ -48,6 +51,11 @@ func (d *drain) shutOut(ctx context.Context, pods []*corev1.Pod) error {
 		return d.explain("delete nodes", err)
 	}
 	return nil
+}
+
+func toleratesCordon(pod *corev1.Pod) bool {
+	taint := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, taint, false)
 }
 
 // canSpareAtOnce reports whether this node's pods may all be lost together,
