@@ -128,7 +128,8 @@ func (s *step) partition(r Request, pods []*corev1.Pod) (going, kept []backend.M
 	if !r.NoRoll {
 		going, kept = append(going, s.outdated()...), backend.Filter(kept, func(m backend.Member) bool { return !m.Outdated })
 	}
-	if len(kept) <= s.want.Count {
+	keep := max(s.want.Count-s.zonesToRefill(r, kept), 0)
+	if len(kept) <= keep {
 		return going, kept
 	}
 	byNode, nodes := map[string][]*corev1.Pod{}, map[string]rollout.Node{}
@@ -140,8 +141,24 @@ func (s *step) partition(r Request, pods []*corev1.Pod) (going, kept []backend.M
 			nodes[member.ID] = s.site.cluster.Describe(node, byNode[node.Name])
 		}
 	}
-	surplus, kept := rollout.Surplus(kept, nodes, s.want.Count)
+	surplus, kept := rollout.Surplus(kept, nodes, keep)
 	return append(going, surplus...), kept
+}
+
+// zonesToRefill counts the zones that an unfinished roll has brought no new node
+// to yet. If pods need one there, it surges until it has, and drops another.
+func (s *step) zonesToRefill(r Request, current []backend.Member) int {
+	if surge, _ := s.spec().Rollout.Window(s.want.Count); surge == 0 || s.live.Hold == nil || r.NoRoll || s.rolledByCloud(r) {
+		return 0
+	}
+	zones := map[string]bool{}
+	for _, member := range s.outdated() {
+		zones[member.Zone] = true
+	}
+	for _, member := range current {
+		delete(zones, member.Zone)
+	}
+	return len(zones)
 }
 
 func (s *step) nodeNames(members []backend.Member) []string {

@@ -177,14 +177,18 @@ func (r *run) makeRoom(ctx context.Context, v view, stuck backend.Member) (bool,
 	helps := func(shapes []corev1.Node) bool {
 		return len(shapes) > 0 && r.Cluster.Misfit([]backend.Member{stuck}, shapes, roomAhead) == ""
 	}
-	if len(v.old) > 0 && v.target > 0 && helps(r.Shapes) {
+	if v.target > 0 && helps(r.Shapes) {
+		// The cloud chooses the zone, and reaches each within two rounds.
+		canSurge := len(v.old) > 0 && r.surge > 0 && r.extra < 2*zones(r.Shapes)
+		canGrow := r.Size.Desired == nil && *r.Size.Autoscaling && v.target < int(*r.Size.Max)
+		elsewhere := slices.DeleteFunc(slices.Clone(r.Shapes), func(shape corev1.Node) bool { return shape.Labels[corev1.LabelTopologyZone] == stuck.Zone })
 		switch {
-		case r.Size.Desired == nil && *r.Size.Autoscaling && v.target < int(*r.Size.Max):
+		case canSurge && (!canGrow || countByZone(v.fresh)[stuck.Zone] == 0 && !helps(elsewhere)):
+			// Pods that only lack a node in their zone are no reason for the pool to stay larger.
+			r.extra++
+		case canGrow:
 			// The autoscaler would add it, but only once the pods were down.
 			r.Floor = v.target + 1
-		case r.surge > 0 && r.extra < 2*zones(r.Shapes):
-			// The cloud chooses the zone, and reaches each within two rounds.
-			r.extra++
 		default:
 			return r.askOthers(ctx, helps)
 		}
