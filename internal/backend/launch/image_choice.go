@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 )
@@ -156,7 +157,13 @@ func (c *Catalog) WarmImages(ctx context.Context, requests []Request) error {
 			unsettled = append(unsettled, q)
 		}
 	}
-	if err := cmp.Or(failure(c.parameters.all(ctx, parameters...)), failure(c.searches.all(ctx, searches...))); err != nil {
+	tasks, taskCtx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return failure(c.parameters.all(taskCtx, parameters...)) })
+	tasks.Go(func() error { return failure(c.searches.all(taskCtx, searches...)) })
+	if len(unsettled) == 0 { // Otherwise one call for all the images follows.
+		tasks.Go(func() error { return failure(c.images.all(taskCtx, ids...)) })
+	}
+	if err := tasks.Wait(); err != nil {
 		return err
 	}
 	for _, q := range unsettled {
