@@ -3,6 +3,6 @@
 //
 //	go test -tags peer -run '^$' -bench . -timeout 30m ./test/bench
 //
-// The program is built as a release is, unless POOLWRIGHT_BINARY holds the full
+// The program is built by release/build, unless POOLWRIGHT_BINARY holds the full
 // path of one. A benchmark fails if the work was not done, and never for being slow.
 package bench

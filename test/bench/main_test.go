@@ -29,8 +29,8 @@ func TestMain(m *testing.M) {
 		must(err)
 		defer func() { _ = os.RemoveAll(dir) }()
 		binary = filepath.Join(dir, "poolwright")
-		build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w", "-o", binary, "github.com/poolwright/poolwright/cmd/poolwright")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		build := exec.Command("../../release/build", binary)
+		build.Stderr = os.Stderr
 		must(build.Run())
 	}
 	m.Run()

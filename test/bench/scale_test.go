@@ -41,7 +41,7 @@ func atBothSizes(b *testing.B, measure func(b *testing.B, box *harness.Sandbox, 
 	took := map[int]float64{}
 	for _, count := range []int{pools, 10 * pools} {
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			box := harness.StartSandbox(b, awssim.Options{})
+			box := harness.StartSandbox(b, awssim.Options{GroupQuota: count})
 			box.Cloud.SetLatency(latency)
 			took[count] = measure(b, box, newUser(b, box.AWS, manyPools(count)), count)
 			wantGroups(b, box.AWS, count)

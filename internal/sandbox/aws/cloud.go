@@ -28,6 +28,8 @@ type Options struct {
 	DeleteDelay    time.Duration    // the least time that a group shows "Delete in progress"
 	// TargetGroupDelay is how long a group takes to join or leave a target group.
 	TargetGroupDelay time.Duration
+	// GroupQuota is the most Auto Scaling groups in a region, which AWS raises on request. Default: 500.
+	GroupQuota int
 
 	NodegroupDelay time.Duration // how long EKS waits before it works on a create, update or delete
 	SizeSyncDelay  time.Duration // how long a node group's scalingConfig trails its Auto Scaling group
@@ -92,6 +94,7 @@ type region struct {
 
 // New returns an account that holds everything the examples refer to.
 func New(options Options) *Cloud {
+	options.GroupQuota = cmp.Or(options.GroupQuota, 500)
 	if options.Now == nil {
 		options.Now = time.Now
 	}

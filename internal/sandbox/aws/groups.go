@@ -81,8 +81,8 @@ func (r *region) createGroup(in createGroupInput) (_ none, err error) {
 		return none{}, fail("AlreadyExists", "AutoScalingGroup by this name already exists - A group with the name %s already exists and is pending delete.", name)
 	case existing != nil:
 		return none{}, fail("AlreadyExists", "AutoScalingGroup by this name already exists - A group with the name %s already exists", name)
-	case len(r.groups) >= 500:
-		return none{}, fail("LimitExceeded", "A region can have at most 500 Auto Scaling groups.")
+	case len(r.groups) >= r.options.GroupQuota:
+		return none{}, fail("LimitExceeded", "A region can have at most %d Auto Scaling groups.", r.options.GroupQuota)
 	}
 	g := &group{
 		name: name, arn: r.arn("autoscaling", "autoScalingGroup:"+r.newUUID()+":autoScalingGroupName/"+name), created: r.now,
