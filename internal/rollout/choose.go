@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -44,7 +45,7 @@ const checksPerPass = 8
 // that might be drained, it returns the first of those.
 func (r *run) startDrains(ctx context.Context, v view) (stuck *backend.Member) {
 	for failed := 0; r.drains.count() < r.window(v); {
-		candidates := backend.Filter(ownLast(v, r.candidates(v)), func(m backend.Member) bool { return r.canSpare(v, m) })
+		candidates := backend.Filter(ownLast(v, r.candidates(v)), func(m backend.Member) bool { return r.canSpare(v, m) && !r.booting(v, m) })
 		untried := backend.Filter(candidates, func(m backend.Member) bool { return r.misfits[m.ID] == "" })
 		if len(untried) == 0 {
 			if r.obstacle = ""; len(candidates) > 0 {
@@ -118,11 +119,25 @@ func (r *run) canSpare(v view, member backend.Member) bool {
 	return !v.nodes[member.ID].Ready || len(v.ready(r.idle(v.staying))) > least
 }
 
+// booting reports a member that is about to join. With no node to cordon, it
+// could take pods just as it is ended. One that never joins is not awaited for ever.
+func (r *run) booting(v view, member backend.Member) bool {
+	return v.nodes[member.ID].Name == "" && time.Since(r.launched[member.ID]) < r.Settings.ReadyTimeout.Duration/2
+}
+
 // byCost puts first the members that cost least to lose, and keeps zones even.
 func byCost(nodes map[string]Node, remaining []backend.Member) func(a, b backend.Member) int {
 	inZone := countByZone(remaining)
+	node := func(member backend.Member) Node {
+		node := nodes[member.ID]
+		// An earlier choice does not hold if the node has since become the last of its zone.
+		if inZone[member.Zone] == 1 && len(inZone) < len(remaining) {
+			node.Draining, node.Shunned = false, false
+		}
+		return node
+	}
 	return func(a, b backend.Member) int {
-		x, y := nodes[a.ID], nodes[b.ID]
+		x, y := node(a), node(b)
 		return cmp.Or(
 			trueFirst(x.Draining, y.Draining), trueFirst(!x.Ready, !y.Ready), trueFirst(!x.Pinned, !y.Pinned), trueFirst(!x.Own, !y.Own),
 			trueFirst(a.Outdated, b.Outdated), trueFirst(x.Shunned, y.Shunned),

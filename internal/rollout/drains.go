@@ -26,7 +26,9 @@ type drains struct {
 type flight struct {
 	member backend.Member
 	label  string
-	cancel context.CancelFunc
+	// unjoined says that the member had no node when its drain began.
+	unjoined bool
+	cancel   context.CancelFunc
 	// done is closed once err is set.
 	done chan struct{}
 	err  error
@@ -56,7 +58,8 @@ func (d *drains) start(ctx context.Context, member backend.Member) *flight {
 	timeout := d.job.Settings.DrainTimeout.Duration
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the drain took over %s", timeout))
 	f := &flight{member: member, label: member.ID, cancel: cancel, done: make(chan struct{})}
-	if name := d.job.Cluster.Node(member).Name; name != "" && name != member.ID {
+	name := d.job.Cluster.Node(member).Name
+	if f.unjoined = name == ""; name != "" && name != member.ID {
 		f.label = fmt.Sprintf("%s (%s)", name, member.ID)
 	}
 	d.flights = append(d.flights, f)
@@ -83,6 +86,10 @@ func (d *drains) next(staying []backend.Member) (backend.Member, bool, error) {
 		}
 		select {
 		case <-f.done:
+			if f.unjoined && f.err == nil && d.job.Cluster.Node(f.member).Name != "" {
+				d.drop(f) // It may have taken pods since, so it must be chosen and drained anew.
+				continue
+			}
 			return f.member, f.err == nil, f.failure()
 		default:
 		}
@@ -99,12 +106,15 @@ func (f *flight) failure() error {
 
 // forget ends the flight of a member that is no more.
 func (d *drains) forget(member backend.Member, stage string) {
-	i := d.find(member)
-	f := d.flights[i]
+	f := d.flights[d.find(member)]
+	d.drop(f)
+	d.job.Progress.Send(progress.Event{Node: f.label, Stage: stage, Status: progress.Done})
+}
+
+func (d *drains) drop(f *flight) {
 	f.cancel()
 	<-f.done
-	d.flights = slices.Delete(d.flights, i, i+1)
-	d.job.Progress.Send(progress.Event{Node: f.label, Stage: stage, Status: progress.Done})
+	d.flights = slices.DeleteFunc(d.flights, func(other *flight) bool { return other == f })
 }
 
 // stop gives up every flight, and lets its node take pods again.

@@ -87,6 +87,8 @@ type run struct {
 	drains *drains
 	// ended holds the members that we removed, which a stale read may still list.
 	ended map[string]bool
+	// launched holds when each member was first seen, or zero if it ran before the job began.
+	launched map[string]time.Time
 	// seenReady holds the new members that have been Ready.
 	seenReady map[string]bool
 	// good is an outdated member that was Ready, to go back to.
@@ -110,7 +112,7 @@ type run struct {
 // Run returns once the pool is as the job wants it. After an error, the nodes
 // that were being drained take pods again and the hold stays.
 func Run(ctx context.Context, job Job) error {
-	r := &run{Job: job, ended: map[string]bool{}, seenReady: map[string]bool{}, misfits: map[string]string{}, started: time.Now(), progressed: time.Now()}
+	r := &run{Job: job, ended: map[string]bool{}, launched: map[string]time.Time{}, seenReady: map[string]bool{}, misfits: map[string]string{}, started: time.Now(), progressed: time.Now()}
 	r.drains, r.balance = newDrains(&r.Job), balance{zones: map[string]bool{}, found: map[string]bool{}, misplaced: map[string]bool{}}
 	err := r.loop(ctx)
 	return errors.Join(err, r.drains.stop(ctx))

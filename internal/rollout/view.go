@@ -60,6 +60,13 @@ func (r *run) remember(v view) {
 	if first {
 		r.surge, r.unavailable = r.Settings.Window(max(v.target, v.own))
 	}
+	for _, member := range v.staying {
+		if _, seen := r.launched[member.ID]; !seen {
+			if r.launched[member.ID] = time.Now(); first && member.Phase != backend.Starting {
+				r.launched[member.ID] = time.Time{}
+			}
+		}
+	}
 	for _, member := range v.old {
 		r.replacing = true
 		if v.nodes[member.ID].Ready && r.good.ID == "" {
