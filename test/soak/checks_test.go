@@ -21,16 +21,13 @@ func (p *problems) add(format string, args ...any) { *p = append(*p, fmt.Sprintf
 // harm returns what the pods have suffered since the last reset, beyond what
 // the instances that the soak ended account for.
 func (w *world) harm() (found problems) {
-	report := w.cluster.Report()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, pod := range w.excused {
-		if i := slices.Index(report.Lost, pod); i >= 0 {
-			report.Lost = slices.Delete(report.Lost, i, i+1)
+	report, ended, excused := w.cluster.Report(), w.endedBySoak(), ""
+	for i, pod := range report.Lost {
+		if slices.Contains(ended, report.LostWith[i]) {
+			excused += pod + " "
+		} else {
+			found.add("%s was lost with its node, %s", pod, report.LostWith[i])
 		}
-	}
-	for _, pod := range report.Lost {
-		found.add("%s was lost with its node", pod)
 	}
 	for _, pod := range slices.Concat(report.Forced, report.Expelled) {
 		found.add("%s was driven out with no regard to its budget", pod)
@@ -46,7 +43,7 @@ func (w *world) harm() (found problems) {
 		if least == 0 && workload.Replicas > 1 && !w.cloudDrained.Load() {
 			least = 1
 		}
-		least -= strings.Count(strings.Join(w.excused, " "), name+"-")
+		least -= strings.Count(excused, name+"-")
 		if fewest := report.FewestReady[name]; fewest < least {
 			found.add("%s fell to %d Ready pods, below %d", name, fewest, least)
 		}
@@ -167,7 +164,7 @@ func (w *world) renewal(old []string) (found problems) {
 func (w *world) keeping(old []string) (found problems) {
 	running := w.survivors(old)
 	for _, id := range old {
-		if !slices.Contains(running, id) && !slices.Contains(w.ended, id) {
+		if !slices.Contains(running, id) && !slices.Contains(w.endedBySoak(), id) {
 			found.add("%s was to stay, and has gone", id)
 		}
 	}
@@ -179,7 +176,7 @@ func (w *world) keeping(old []string) (found problems) {
 func (w *world) miscount(p *pool, before int) (found problems) {
 	got, want, spare := len(w.machinesOf(p)), min(max(before, p.min), p.max), 0
 	if w.backend == ocean {
-		spare = len(w.ended) // Above its minimum, only Ocean's autoscaler would replace them.
+		spare = len(w.endedBySoak()) // Above its minimum, only Ocean's autoscaler would replace them.
 	}
 	if got > want || got < want-spare {
 		found.add("%s went from %d machines to %d, not %d", p.name, before, got, want)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/sandbox"
-	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	spotsim "github.com/poolwright/poolwright/internal/sandbox/spot"
 	"github.com/poolwright/poolwright/test/harness"
@@ -26,6 +25,8 @@ type cloud interface {
 	engine() *engine.Engine
 	// end ends a machine, if it still runs.
 	end(providerID string) bool
+	// collateral returns the machines that the cloud itself has ended because of that.
+	collateral() []string
 	// busy reports work that the cloud will finish by itself.
 	busy() bool
 	// inventory returns the pools, and names whatever belongs to none of them.
@@ -56,68 +57,6 @@ func notesIn(tags map[string]string) (notes []string) {
 	return notes
 }
 
-type awsCloud struct {
-	*awssim.Cloud
-	box *harness.Sandbox
-}
-
-func startAWS(t *testing.T, beat time.Duration) cloud {
-	box := harness.StartSandbox(t, awssim.Options{LaunchDelay: beat, TerminateDelay: beat, DeleteDelay: beat, NodegroupDelay: beat, SizeSyncDelay: beat})
-	return awsCloud{box.Cloud, box}
-}
-
-func (c awsCloud) engine() *engine.Engine { return c.box.Engine }
-
-func (c awsCloud) end(providerID string) bool {
-	return c.EndInstance(providerID[strings.LastIndex(providerID, "/")+1:]) == nil
-}
-
-func (c awsCloud) busy() bool {
-	return slices.ContainsFunc(c.Nodegroups(), func(n awssim.Nodegroup) bool { return strings.HasSuffix(n.Status, "ING") }) ||
-		slices.ContainsFunc(c.Instances(), func(i awssim.Instance) bool { return i.State != awssim.InService })
-}
-
-func (c awsCloud) inventory() (pools []livePool, strays []string) {
-	instances, nodegroups, used := c.Instances(), c.Nodegroups(), map[string]bool{}
-	for _, g := range c.Groups() {
-		p := livePool{name: g.Tags[poolMark], cloudName: g.Name, min: g.Min, max: g.Max, leftovers: notesIn(g.Tags)}
-		used[g.TemplateID], used[g.Name] = true, true
-		if i := slices.IndexFunc(nodegroups, func(n awssim.Nodegroup) bool { return n.Group == g.Name }); i >= 0 {
-			n := nodegroups[i]
-			p.name, p.leftovers, used[n.TemplateID] = n.Tags[poolMark], append(p.leftovers, notesIn(n.Tags)...), true
-		}
-		for _, i := range instances {
-			if i.Group == g.Name {
-				p.machines, p.leftovers = append(p.machines, i.ProviderID()), append(p.leftovers, notesIn(i.Tags)...)
-			}
-		}
-		for _, process := range g.Suspended {
-			// The one suspension that may outlast a rollout says so in a tag, and needs uneven zones.
-			if process != "AZRebalance" || g.Tags["poolwright.dev/paused"] == "" || even(p.machines) {
-				p.leftovers = append(p.leftovers, process+" suspended")
-			}
-		}
-		pools = append(pools, p)
-	}
-	for _, n := range nodegroups {
-		if !used[n.Group] {
-			strays = append(strays, "the node group "+n.Name)
-		}
-	}
-	for _, template := range c.Templates() {
-		if !used[template.ID] {
-			strays = append(strays, "the launch template "+template.Name)
-		}
-	}
-	return pools, strays
-}
-
-// even reports whether machines are spread over the two private zones as AWS wants them.
-func even(providerIDs []string) bool {
-	skew := 2*strings.Count(strings.Join(providerIDs, " "), "us-east-1a") - len(providerIDs)
-	return -1 <= skew && skew <= 1
-}
-
 type googleCloud struct {
 	*gcpsim.Cloud
 	box *harness.Google
@@ -132,6 +71,8 @@ func startGoogle(t *testing.T, beat time.Duration) cloud {
 func (c googleCloud) engine() *engine.Engine { return c.box.Engine }
 
 func (c googleCloud) end(providerID string) bool { return c.EndInstance(providerID) == nil }
+
+func (googleCloud) collateral() []string { return nil }
 
 func (c googleCloud) busy() bool {
 	return slices.ContainsFunc(c.Pools(), func(p gcpsim.Pool) bool { return p.Status != "RUNNING" })
@@ -172,6 +113,8 @@ func (c oceanCloud) SetHook(hook sandbox.Hook) {
 }
 
 func (c oceanCloud) end(providerID string) bool { return c.EndInstance(providerID) == nil }
+
+func (oceanCloud) collateral() []string { return nil }
 
 func (c oceanCloud) busy() bool {
 	return slices.ContainsFunc(c.Rolls(), func(r spotsim.Roll) bool { return r.Status == spotsim.InProgress })

@@ -203,7 +203,11 @@ func (r *run) rollOne(p *pool) {
 		return r.applying(request)(ctx)
 	})
 	r.conclude(files)
-	r.want(r.renewal(old[i:i+1]), r.keeping(slices.Concat(old[:i], old[i+1:])), r.miscount(p, len(old)))
+	r.want(r.renewal(old[i:i+1]), r.miscount(p, len(old)))
+	// If the soak ended it first, the cloud replaced it too, and any node may be the one too many.
+	if !slices.Contains(r.endedBySoak(), old[i]) {
+		r.want(r.keeping(slices.Concat(old[:i], old[i+1:])))
+	}
 }
 
 func (r *run) putOffRoll(p *pool) {

@@ -90,7 +90,7 @@ func (r *run) forecast() []weather {
 		// A write's number is more often low, since many commands have few.
 		number := func() int { return chance.IntN(1 + chance.IntN(24)) }
 		tries[i] = weather{
-			stormy: true, seed: chance.Uint64(), endAt: pick(chance, number(), never, never),
+			stormy: true, seed: chance.Uint64(), endAt: pick(chance, number(), never, never), endLate: pick(chance, 0, 0, 1, 3),
 			stop: pick(chance, interrupted, killed, "", "", ""), stopAt: number(),
 		}
 	}
@@ -100,7 +100,7 @@ func (r *run) forecast() []weather {
 // try runs a command once. Whatever becomes of it, it must do no harm.
 func (r *run) try(do command, w weather) error {
 	r.t.Helper()
-	s := &storm{weather: w, world: r.world, totals: r.totals, seen: map[string]uint64{}}
+	s := &storm{weather: w, world: r.world, totals: r.totals, seen: map[string]uint64{}, down: map[string]bool{}}
 	s.ctx, s.cancel = context.WithCancel(r.t.Context())
 	r.cloud.SetHook(s.onCloud)
 	r.cluster.SetHook(s.onCluster)
@@ -175,8 +175,9 @@ func (r *run) destroy(pools ...*pool) {
 func (r *run) conclude(request engine.Request) {
 	r.t.Helper()
 	r.want(r.harm(), r.leftovers(), r.differences(), r.pending(request))
-	r.totals.add(rowEvictions, r.cluster.Report().Evictions)
-	r.totals.add(rowExcused, len(r.excused))
+	report := r.cluster.Report()
+	r.totals.add(rowEvictions, report.Evictions)
+	r.totals.add(rowExcused, len(report.Lost))
 	r.reset()
 }
 

@@ -63,7 +63,7 @@ var sabotages = []sabotage{
 		return r.leftovers()
 	}, []string{"cordon true"}},
 	{"a process stays suspended", []*backend{asg, eks}, func(r *run, _ *pool) problems {
-		c := r.cloud.(awsCloud)
+		c := r.cloud.(*awsCloud)
 		_, err := c.box.Clients.AutoScaling.SuspendProcesses(r.t.Context(), &autoscaling.SuspendProcessesInput{
 			AutoScalingGroupName: &c.Groups()[0].Name, ScalingProcesses: []string{"AZRebalance"},
 		})
@@ -71,7 +71,7 @@ var sabotages = []sabotage{
 		return r.leftovers()
 	}, []string{"AZRebalance suspended"}},
 	{"a template is left", []*backend{asg}, func(r *run, _ *pool) problems {
-		_, err := r.cloud.(awsCloud).box.Clients.EC2.CreateLaunchTemplate(r.t.Context(), &ec2.CreateLaunchTemplateInput{
+		_, err := r.cloud.(*awsCloud).box.Clients.EC2.CreateLaunchTemplate(r.t.Context(), &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: new("spare"), LaunchTemplateData: &ec2types.RequestLaunchTemplateData{InstanceType: ec2types.InstanceTypeM5Large},
 		})
 		r.must(err)

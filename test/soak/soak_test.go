@@ -49,8 +49,8 @@ func TestSoak(t *testing.T) {
 	_ = group.Wait() // A run reports through its t.
 	fmt.Print(table(totals))
 
-	// Only from seed 1 is a slice sure to begin with a fresh deck of edits.
-	if !t.Failed() && (*runs >= 2*slice || *runs >= slice && first == 1) {
+	// A few other seeds may lack something by chance.
+	if !t.Failed() && (*runs >= 10*slice || *runs >= slice && first == 1) {
 		for _, b := range backends {
 			for _, row := range rows(b) {
 				if totals[b].get(row) == 0 {

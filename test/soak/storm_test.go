@@ -21,6 +21,7 @@ type fault string
 const (
 	throttled     fault = "throttled"
 	failed        fault = "failed with 5xx"
+	outage        fault = "failed past every retry"
 	delayed       fault = "delayed"
 	dropped       fault = "reply to a write dropped"
 	droppedRead   fault = "reply to a read dropped"
@@ -30,14 +31,14 @@ const (
 	killed        fault = "killed"
 )
 
-var faults = []fault{throttled, failed, delayed, dropped, droppedRead, clusterFailed, instanceEnded, interrupted, killed}
+var faults = []fault{throttled, failed, outage, delayed, dropped, droppedRead, clusterFailed, instanceEnded, interrupted, killed}
 
 func (f fault) row() string { return "fault: " + string(f) }
 
 // The chance that one call meets a fault.
 var (
-	writeOdds = []odds{{throttled, 0.02}, {failed, 0.04}, {delayed, 0.04}, {dropped, 0.08}}
-	readOdds  = []odds{{throttled, 0.003}, {failed, 0.006}, {delayed, 0.01}, {droppedRead, 0.006}}
+	writeOdds = []odds{{throttled, 0.02}, {failed, 0.04}, {outage, 0.02}, {delayed, 0.04}, {dropped, 0.08}}
+	readOdds  = []odds{{throttled, 0.003}, {failed, 0.006}, {outage, 0.001}, {delayed, 0.01}, {droppedRead, 0.006}}
 )
 
 const clusterOdds = 0.01
@@ -47,7 +48,12 @@ type odds struct {
 	chance float64
 }
 
-var errGone = errors.New("the caller has gone")
+var (
+	errGone              = errors.New("the caller has gone")
+	errUnavailable error = &sandbox.Error{Status: http.StatusServiceUnavailable, Code: "UNAVAILABLE", Message: "Try again later."}
+	// Each cloud sends this as its own 500.
+	errInternal = errors.New("an internal error")
+)
 
 // never is the number of no write.
 const never = -1
@@ -61,8 +67,9 @@ type weather struct {
 	stop     fault
 	stopAt   int
 	midDrain bool
-	// endAt is the number of the write before which an instance ends.
-	endAt int
+	// An instance ends at the write with the number endAt, or endLate calls
+	// after it, when the cloud may be at work on that write.
+	endAt, endLate int
 }
 
 // storm brings some weather on one command.
@@ -75,6 +82,7 @@ type storm struct {
 
 	mu            sync.Mutex
 	seen          map[string]uint64 // by action
+	down          map[string]bool   // by action
 	writes, marks int
 	// stopped says that stop has come, and leaseTrouble that a call for the Lease was failed.
 	stopped, leaseTrouble bool
@@ -100,23 +108,41 @@ func (s *storm) record(f fault, where string) {
 func (s *storm) beforeWrite(action string, toCluster bool) {
 	s.mu.Lock()
 	stop := s.stop != "" && !s.stopped && (!s.midDrain && s.writes == s.stopAt || s.midDrain && toCluster && s.marks == s.stopAt)
-	end := s.stormy && s.writes == s.endAt
 	s.stopped = s.stopped || stop
 	if s.writes++; toCluster {
 		s.marks++
 	}
 	s.mu.Unlock()
 
-	if machines := s.world.cloud.Machines(); end && len(machines) > 0 {
-		if id := machines[s.draw("end").IntN(len(machines))].ProviderID; s.world.endInstance(id) {
-			s.record(instanceEnded, id)
-		}
-	}
+	s.endInstanceIfDue()
 	if stop {
 		s.record(s.stop, "at "+action)
 		s.cancel()
 	}
 	s.world.note("      %s", action)
+}
+
+func (s *storm) endInstanceIfDue() {
+	s.mu.Lock()
+	due := false
+	if s.stormy && s.endAt != never && s.writes > s.endAt {
+		due, s.endLate = s.endLate == 0, s.endLate-1
+	}
+	s.mu.Unlock()
+	if !due {
+		return
+	}
+	if machines := s.world.cloud.Machines(); len(machines) > 0 {
+		if id := machines[s.draw("end").IntN(len(machines))].ProviderID; s.world.endInstance(id) {
+			s.record(instanceEnded, id)
+		}
+	}
+}
+
+func (s *storm) isDown(action string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.down[action]
 }
 
 // dead reports a process that was killed, which gets no further call through.
@@ -131,6 +157,8 @@ func (s *storm) onCloud(call sandbox.Call) error {
 	if call.Writes && !s.dead() {
 		all = writeOdds
 		s.beforeWrite(call.Action, false)
+	} else {
+		s.endInstanceIfDue()
 	}
 	if s.dead() {
 		return sandbox.ErrDenied
@@ -138,26 +166,31 @@ func (s *storm) onCloud(call sandbox.Call) error {
 	if !s.stormy {
 		return nil
 	}
+	if s.isDown(call.Action) {
+		return errUnavailable
+	}
 	chance := s.draw(call.Action)
 	left := chance.Float64()
 	for _, o := range all {
 		if left -= o.chance; left < 0 {
 			s.record(o.fault, call.Action)
-			return s.inflict(o.fault, chance)
+			return s.inflict(o.fault, call.Action, chance)
 		}
 	}
 	return nil
 }
 
-func (s *storm) inflict(f fault, chance *rand.Rand) error {
+func (s *storm) inflict(f fault, action string, chance *rand.Rand) error {
 	switch f {
 	case throttled:
 		return sandbox.ErrThrottled
 	case failed:
-		if chance.IntN(2) == 0 {
-			return &sandbox.Error{Status: http.StatusServiceUnavailable, Code: "UNAVAILABLE", Message: "Try again later."}
-		}
-		return errors.New("an internal error") // Each cloud sends it as its own 500.
+		return pick(chance, errUnavailable, errInternal)
+	case outage:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.down[action] = true
+		return errUnavailable
 	case delayed:
 		select {
 		case <-time.After(time.Duration(10+chance.IntN(150)) * time.Millisecond):

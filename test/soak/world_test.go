@@ -51,9 +51,7 @@ type world struct {
 
 	mu sync.Mutex
 	// ended holds the machines that the soak has ended since the last deploy.
-	ended []string
-	// excused holds the pods that were lost with them since the last reset.
-	excused []string
+	ended   []string
 	journal []string
 	began   time.Time
 }
@@ -147,15 +145,14 @@ func (w *world) reset() {
 	w.cluster.ResetReport()
 	w.cluster.ResetCalls()
 	w.cloudDrained.Store(false)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.excused = nil
 }
 
 // deploy starts the workloads, or starts their pods anew, so that new nodes get their share.
 func (w *world) deploy() {
 	w.t.Helper()
+	w.mu.Lock()
 	w.ended = nil
+	w.mu.Unlock()
 	w.settle()
 	if w.running == nil {
 		w.running = slices.DeleteFunc(slices.Clone(workloads), func(k kubesim.Workload) bool { return k.Volume && w.place.stateless })
@@ -191,15 +188,20 @@ func (w *world) undeploy() {
 
 // endInstance ends a machine behind everyone's back, and excuses the pods that go with it.
 func (w *world) endInstance(providerID string) bool {
-	before := len(w.cluster.Report().Lost)
 	if !w.cloud.end(providerID) {
 		return false
 	}
-	lost := w.cluster.Report().Lost[before:]
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ended, w.excused = append(w.ended, providerID), append(w.excused, lost...)
+	w.ended = append(w.ended, providerID)
 	return true
+}
+
+// endedBySoak returns the machines whose end is none of the product's doing.
+func (w *world) endedBySoak() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Concat(w.ended, w.cloud.collateral())
 }
 
 // machinesOf returns the provider IDs of all that runs under a pool's name.

@@ -89,7 +89,9 @@ func (c *Cluster) removeNode(node *corev1.Node) {
 		}
 		attachments.remove(c.store, attachment)
 	}
-	c.tally.Lost = append(c.tally.Lost, lost...)
+	for _, pod := range lost {
+		c.tally.Lost, c.tally.LostWith = append(c.tally.Lost, pod), append(c.tally.LostWith, node.Spec.ProviderID)
+	}
 	if csiNode := csiNodes.get(c.store, "", node.Name); csiNode != nil {
 		csiNodes.remove(c.store, csiNode)
 	}

@@ -17,6 +17,8 @@ type Report struct {
 	// attached, when their instance ended or their node was deleted. A pod that
 	// is starting or terminating has not stopped. DaemonSet pods do not count.
 	Lost []string
+	// LostWith has, for each entry of Lost, the provider ID of its machine.
+	LostWith []string
 	// Forced names the pods that a managed service deleted against a budget.
 	Forced []string
 	// Expelled names the pods that a NoExecute taint deleted, which asks no budget.
@@ -39,6 +41,7 @@ func (c *Cluster) Report() Report {
 	defer c.mu.Unlock()
 	report := c.tally.Report
 	report.Lost, report.Forced, report.Expelled = slices.Clone(report.Lost), slices.Clone(report.Forced), slices.Clone(report.Expelled)
+	report.LostWith = slices.Clone(report.LostWith)
 	report.EvictionsOf, report.FewestReady = maps.Clone(report.EvictionsOf), maps.Clone(report.FewestReady)
 	return report
 }
