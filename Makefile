@@ -1,10 +1,11 @@
 # The linters and peers are installed on first use; see test/rig/README.md.
-SCRIPTS := .ci/run test/rig/install test/rig/kube test/rig/up
+SCRIPTS := .ci/run release/build release/dist test/rig/install test/rig/kube test/rig/up
+TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 # The linter's cache holds file paths, so checkouts that shared one would report each other's.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: build test lint peers peer-test generate
+.PHONY: build test lint peers peer-test generate bench soak fuzz dist dist-test
 
 build:
 	go build -o bin/poolwright ./cmd/poolwright
@@ -17,7 +18,8 @@ lint:
 	"$$bin/golangci-lint" run --allow-serial-runners ./... && \
 	"$$bin/ruff" check . && \
 	"$$bin/ruff" format --check test/rig && \
-	"$$bin/shellcheck" $(SCRIPTS)
+	"$$bin/shellcheck" $(SCRIPTS) && \
+	"$$bin/actionlint" -shellcheck "$$bin/shellcheck" deploy/github/pools.yml
 	go vet -tags peer ./...
 
 # Runs moto and a Kubernetes control plane until Ctrl-C.
@@ -32,3 +34,10 @@ peer-test:
 generate:
 	go generate ./...
 	go test ./internal/cli -run Reference -update
+
+dist:
+	release/dist dist $(TARGETS)
+
+# Installs what is committed as a user would, from an archive and with "go install".
+dist-test:
+	go test -tags peer -count=1 -timeout 30m -v ./test/release

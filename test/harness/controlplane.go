@@ -52,7 +52,7 @@ func StartControlPlane(t T) *ControlPlane {
 // Kubectl runs the rig's kubectl as an administrator, and returns both its streams.
 func (p *ControlPlane) Kubectl(t T, args ...string) (string, error) {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(peersBin(t), "kubectl"), append([]string{"--kubeconfig", p.Kubeconfig}, args...)...)
+	cmd := exec.Command(filepath.Join(PeersBin(t), "kubectl"), append([]string{"--kubeconfig", p.Kubeconfig}, args...)...)
 	cmd.Env = []string{"HOME=" + filepath.Dir(p.Kubeconfig)}
 	output, err := cmd.CombinedOutput()
 	return string(output), err

@@ -24,7 +24,7 @@ func Measure(t T, dir string, env []string, program string, args ...string) Cost
 	t.Helper()
 	file := filepath.Join(dir, "cost.json")
 	script := []string{"-I", "-S", RepoPath(t, "test/rig/measure.py"), file, program}
-	cmd := exec.CommandContext(t.Context(), filepath.Join(peersBin(t), "python"), append(script, args...)...)
+	cmd := exec.CommandContext(t.Context(), filepath.Join(PeersBin(t), "python"), append(script, args...)...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, env, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if output, err := cmd.CombinedOutput(); err != nil {

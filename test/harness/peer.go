@@ -28,7 +28,7 @@ type Peer struct {
 // program and its children. A missing peer fails the test.
 func StartPeer(t T, env []string, name string, args ...string) *Peer {
 	t.Helper()
-	bin := peersBin(t)
+	bin := PeersBin(t)
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(bin, name)
 	}
@@ -51,7 +51,8 @@ func StartPeer(t T, env []string, name string, args ...string) *Peer {
 	return p
 }
 
-func peersBin(t T) string {
+// PeersBin returns the folder of the installed peers.
+func PeersBin(t T) string {
 	t.Helper()
 	if prefix := os.Getenv("PEERS"); prefix != "" {
 		return filepath.Join(prefix, "bin")

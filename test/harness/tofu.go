@@ -36,7 +36,7 @@ func NewTofu(t T, provider string, env []string) *Tofu {
 		t.Fatalf("make a folder for OpenTofu: %v", err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	bin := peersBin(t)
+	bin := PeersBin(t)
 	tofu := &Tofu{Dir: dir, program: filepath.Join(bin, "tofu")}
 	proxy := httptest.NewServer(http.HandlerFunc(tofu.refuse))
 	t.Cleanup(proxy.Close)
