@@ -1,6 +1,9 @@
 # The linters and peers are installed on first use; see test/rig/README.md.
 SCRIPTS := .ci/run release/build release/dist test/rig/install test/rig/kube test/rig/up
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+FUZZED := load format/capi format/eksctl bootstrap/butane
+FUZZTIME := 5m
+RUNS := 1200
 
 # The linter's cache holds file paths, so checkouts that shared one would report each other's.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
@@ -34,6 +37,19 @@ peer-test:
 generate:
 	go generate ./...
 	go test ./internal/cli -run Reference -update
+
+# docs/performance.md has the method and the figures. Run it on an idle machine.
+bench:
+	test/rig/install >/dev/null
+	go test -tags peer -run '^$$' -bench . -timeout 30m ./test/bench
+
+soak:
+	go test -count=1 -timeout 0 ./test/soak -v -run TestSoak -runs $(RUNS)
+
+fuzz:
+	for package in $(FUZZED); do \
+	  go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 1x ./internal/$$package || exit; \
+	done
 
 dist:
 	release/dist dist $(TARGETS)
