@@ -30,7 +30,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	var response *http.Response
 	send := func() (err error) {
-		switch response, err = t.try(request, body); {
+		switch response, err = t.try(request, body); { //nolint:bodyclose // It is returned to the caller.
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
