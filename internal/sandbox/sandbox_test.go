@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,6 +30,9 @@ func TestExportsPointAtLoopbackAndClearOverrides(t *testing.T) {
 	}
 	if !strings.Contains(exports, "export POOLWRIGHT_GOOGLE_ENDPOINT=http://127.0.0.1:") || !strings.Contains(unset, "GOOGLE_APPLICATION_CREDENTIALS") {
 		t.Errorf("Google's clients could leave the sandbox:\n%sunset %s", exports, unset)
+	}
+	if !strings.Contains(exports, "export KUBECONFIG="+os.DevNull+"\n") {
+		t.Errorf("a real cluster could be reached:\n%s", exports)
 	}
 	if !strings.Contains(unset, "AWS_ENDPOINT_URL_EC2") || !strings.Contains(unset, "AWS_PROFILE") {
 		t.Errorf("unset: %s", unset)

@@ -101,11 +101,12 @@ func (s *Server) Env() []string {
 	)
 }
 
-// Exports returns Env as lines for a POSIX shell.
+// Exports returns Env as lines for a POSIX shell. They also hide the user's
+// kubeconfig, or an apply would take the Lease of a real cluster.
 func (s *Server) Exports() string {
 	var exports strings.Builder
 	var unset []string
-	for _, pair := range s.Env() {
+	for _, pair := range append(s.Env(), "KUBECONFIG="+os.DevNull) {
 		if key, value, _ := strings.Cut(pair, "="); value == "" {
 			unset = append(unset, key)
 		} else {
