@@ -38,10 +38,12 @@ func startCluster(b *testing.B) *cluster {
 	c := &cluster{user: newUser(b, box.AWS, rolledPool(awssim.OldAL2023Image)), sandbox: box.Cloud, plane: harness.StartControlPlane(b)}
 	c.kubeconfig = c.plane.Kubeconfig
 	c.kubelets = c.plane.StartKubelets(b, []string{"HOME=" + c.home, "FLEET_URL=" + harness.ServeFleet(b, box.Cloud)}, boot, podTime)
-	c.pods = harness.WatchPods(b, c.plane.Client.CoreV1().Pods(metav1.NamespaceDefault))
 	c.apply(b)
 	c.kubelets.AwaitNodes(b, c.instances)
 	c.kubectl(b, "apply", "-f", harness.RepoPath(b, "test/bench/testdata/apps.yaml"))
+	c.kubectl(b, "rollout", "status", "deployments", "--timeout=3m")
+	// A busy API server may drop a watch while all the pods start at once.
+	c.pods = harness.WatchPods(b, c.plane.Client.CoreV1().Pods(metav1.NamespaceDefault))
 	return c
 }
 

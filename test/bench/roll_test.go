@@ -78,6 +78,9 @@ spec:
 // old one and terminate it. It calls AWS directly, sparing the start of a CLI.
 func (c *cluster) oneAtATime(b *testing.B) harness.Cost {
 	scaling, group := c.cloud.Clients.AutoScaling, new("prod-web")
+	// The loop leaves the zones uneven, and the group would mend that by ending nodes undrained.
+	_, err := scaling.SuspendProcesses(b.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: group, ScalingProcesses: []string{"AZRebalance"}})
+	check(b, err)
 	started := time.Now()
 	old := c.nodes(b)
 	seen := map[string]bool{}
