@@ -53,12 +53,35 @@ func (w *world) nextBatch(p *pool, patience time.Duration) []step {
 				}
 				return done, err
 			},
-			w.drain(func() []*instance { return batch }, patience),
-			do(func() { w.end(m, batch...); m.target = max(0, m.target-surge) }),
+			w.retire(m, batch, surge, patience),
 			w.joined(m),
 		}
 	}
 	return nil
+}
+
+// retire drains and ends a batch, and takes back its surge. If the group has
+// replaced a machine of the batch that died, its newest goes in that one's place.
+func (w *world) retire(m *manager, batch []*instance, surge int, patience time.Duration) step {
+	going := func() []*instance {
+		chosen := sim.Keep(m.instances, func(i *instance) bool { return slices.Contains(batch, i) })
+		for _, i := range slices.Backward(m.instances) {
+			if len(m.instances)-len(chosen) > m.target-surge && !slices.Contains(chosen, i) {
+				chosen = append(chosen, i)
+			}
+		}
+		return chosen
+	}
+	drain := w.drain(going, patience)
+	return func() (bool, error) {
+		chosen := going()
+		if done, err := drain(); !done || !slices.Equal(chosen, going()) {
+			return false, err
+		}
+		w.end(m, chosen...)
+		m.target = max(0, m.target-surge)
+		return true, nil
+	}
 }
 
 // joined waits until a group has its size and its up-to-date machines are Ready.
