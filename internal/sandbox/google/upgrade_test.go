@@ -129,3 +129,17 @@ func TestWatchersSeeMachinesBoot(t *testing.T) {
 	w.must(w.ResizePool(gcpsim.Zone, "web", 2))
 	w.want("launching", launching, []bool{true, false})
 }
+
+func TestAnUpgradeDrainsTheSpareOfAMachineThatDied(t *testing.T) {
+	w := newWorld(t, gcpsim.Options{})
+	w.create(`"initialNodeCount":1`)
+	old, n := w.names()[0], w.join()
+	n.with(func() { n.blocked = true })
+	op := w.ok("PUT "+web, bigger)
+	if err := w.EndInstance(old); err != nil {
+		t.Fatal(err)
+	}
+	n.with(func() { n.blocked = false })
+	w.follow(op).has("status", "DONE", "error", "")
+	w.want("cordoned, size", []int{len(n.cordoned), len(w.names())}, []int{2, 1})
+}
