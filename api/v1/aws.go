@@ -2,7 +2,6 @@ package v1
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -186,7 +185,7 @@ func (t LaunchTemplate) External() bool { return t.Version != "" }
 // MaxTemplateName is the longest name that a launch template can have.
 const MaxTemplateName = 128
 
-var notInTemplateName = regexp.MustCompile(`[^\w().\-/]`)
+var notInTemplateName = pattern(`[^\w().\-/]`)
 
 // TemplateName returns the name of the pool's launch template, before any
 // successor's suffix. The pool must be on AWS, and have its defaults.
@@ -200,7 +199,7 @@ func (p *WorkerPool) TemplateName() string {
 		// that of the asg pool which it may be replacing.
 		name = p.Spec.Cluster + "/" + name
 	}
-	if name = notInTemplateName.ReplaceAllString(name, "-"); len(name) < 3 {
+	if name = notInTemplateName().ReplaceAllString(name, "-"); len(name) < 3 {
 		name += "-nodes"
 	}
 	return name[:min(len(name), MaxTemplateName)]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Path leads from the top of a document to a value. An element is a field
@@ -71,9 +72,14 @@ func (c *checker) atMost(at Path, entries, most int) {
 	}
 }
 
+// pattern compiles on first use. Compiling them all would slow every command's start.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
 // shaped checks the form of a value that is set.
-func (c *checker) shaped(at Path, value string, shape *regexp.Regexp, fix string) {
-	if value != "" && !shape.MatchString(value) {
+func (c *checker) shaped(at Path, value string, shape func() *regexp.Regexp, fix string) {
+	if value != "" && !shape().MatchString(value) {
 		c.fail(at, fmt.Sprintf("%q is not valid", value), fix)
 	}
 }

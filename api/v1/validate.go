@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,10 +14,10 @@ import (
 )
 
 var (
-	clusterShape = regexp.MustCompile(`^[0-9A-Za-z][\w.-]{0,99}$`)
-	ownerShape   = regexp.MustCompile(`^[\w@][\w.:/@-]{0,127}$`)
-	versionShape = regexp.MustCompile(`^v?1\.\d{1,3}(\.\d{1,3})?$`)
-	percentShape = regexp.MustCompile(`^(100|\d{1,2})%$`)
+	clusterShape = pattern(`^[0-9A-Za-z][\w.-]{0,99}$`)
+	ownerShape   = pattern(`^[\w@][\w.:/@-]{0,127}$`)
+	versionShape = pattern(`^v?1\.\d{1,3}(\.\d{1,3})?$`)
+	percentShape = pattern(`^(100|\d{1,2})%$`)
 )
 
 // Validate implements Object.
@@ -202,7 +201,7 @@ func (c *checker) amount(at Path, amount *intstr.IntOrString) {
 	case amount == nil:
 	case amount.Type == intstr.Int:
 		c.within(at, amount.IntVal, 0, math.MaxInt32)
-	case !percentShape.MatchString(amount.StrVal):
+	case !percentShape().MatchString(amount.StrVal):
 		c.fail(at, fmt.Sprintf("%q is not valid", amount.StrVal), "use a count such as 2, or a percentage up to 100%")
 	}
 }

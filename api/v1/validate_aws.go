@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,18 +15,18 @@ import (
 )
 
 var (
-	regionShape          = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
-	accountShape         = regexp.MustCompile(`^\d{12}$`)
-	imageOwnerShape      = regexp.MustCompile(`^(\d{12}|self|amazon|aws-marketplace)$`)
-	amiShape             = regexp.MustCompile(`^ami-[0-9a-f]+$`)
-	instanceTypeShape    = regexp.MustCompile(`^[a-z0-9-]+\.[a-z0-9-]+$`)
-	groupNameShape       = regexp.MustCompile(`^[ -9;-~]{1,255}$`) // old Typhoon names hold a space
-	templateNameShape    = regexp.MustCompile(`^[\w().\-/]{3,128}$`)
-	templateVersionShape = regexp.MustCompile(`^([1-9]\d{0,8}|\$Latest|\$Default)$`)
-	reservationShape     = regexp.MustCompile(`^cr-[0-9a-f]+$`)
-	targetGroupShape     = regexp.MustCompile(`^arn:[\w-]+:elasticloadbalancing:[\w-]+:\d{12}:targetgroup/.+$`)
-	profileShape         = regexp.MustCompile(`^(arn:[\w-]+:iam::\d{12}:instance-profile/.+|[\w+=,.@-]{1,128})$`)
-	deviceShape          = regexp.MustCompile(`^(/dev/)?[a-z][a-z0-9]+$`)
+	regionShape          = pattern(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
+	accountShape         = pattern(`^\d{12}$`)
+	imageOwnerShape      = pattern(`^(\d{12}|self|amazon|aws-marketplace)$`)
+	amiShape             = pattern(`^ami-[0-9a-f]+$`)
+	instanceTypeShape    = pattern(`^[a-z0-9-]+\.[a-z0-9-]+$`)
+	groupNameShape       = pattern(`^[ -9;-~]{1,255}$`) // old Typhoon names hold a space
+	templateNameShape    = pattern(`^[\w().\-/]{3,128}$`)
+	templateVersionShape = pattern(`^([1-9]\d{0,8}|\$Latest|\$Default)$`)
+	reservationShape     = pattern(`^cr-[0-9a-f]+$`)
+	targetGroupShape     = pattern(`^arn:[\w-]+:elasticloadbalancing:[\w-]+:\d{12}:targetgroup/.+$`)
+	profileShape         = pattern(`^(arn:[\w-]+:iam::\d{12}:instance-profile/.+|[\w+=,.@-]{1,128})$`)
+	deviceShape          = pattern(`^(/dev/)?[a-z][a-z0-9]+$`)
 )
 
 func (c *checker) asg(spec Path, p *WorkerPool) {

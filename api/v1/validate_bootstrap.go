@@ -7,7 +7,6 @@ import (
 	"mime"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -78,7 +77,7 @@ func (c *checker) isMap(at Path, value *runtime.RawExtension, fix string) {
 	}
 }
 
-var imageRefShape = regexp.MustCompile(`^[a-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?$`)
+var imageRefShape = pattern(`^[a-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?$`)
 
 func (c *checker) ignition(at Path, s *PoolSpec) {
 	i, os := s.AWS().Bootstrap.Ignition, OS("")

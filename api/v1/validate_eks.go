@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,10 +19,10 @@ const (
 )
 
 var (
-	nodegroupShape = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,62}$`)
-	roleShape      = regexp.MustCompile(`^arn:[\w-]+:iam::\d{12}:role/.+$`)
-	releaseShape   = regexp.MustCompile(`^\d+\.\d+\.\d+-[0-9a-f]+$`)
-	eksTagShape    = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]*$`)
+	nodegroupShape = pattern(`^[0-9A-Za-z][\w-]{0,62}$`)
+	roleShape      = pattern(`^arn:[\w-]+:iam::\d{12}:role/.+$`)
+	releaseShape   = pattern(`^\d+\.\d+\.\d+-[0-9a-f]+$`)
+	eksTagShape    = pattern(`^[\pL\pZ\pN_.:/=+@-]*$`)
 )
 
 func (c *checker) eks(spec Path, p *WorkerPool) {
@@ -77,7 +76,7 @@ func (c *checker) eksTags(at Path, tags map[string]string) {
 		switch {
 		case strings.HasPrefix(key, "eks:"):
 			c.fail(at.Child(key), "keys that start with eks: are EKS's own", "use another key")
-		case !eksTagShape.MatchString(key + tags[key]):
+		case !eksTagShape().MatchString(key + tags[key]):
 			c.fail(at.Child(key), "holds a character that EKS refuses", "use letters, digits, spaces and _.:/=+@-")
 		}
 	}

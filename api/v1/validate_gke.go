@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,19 +23,19 @@ const (
 )
 
 var (
-	gkeVersionShape  = regexp.MustCompile(`^v?1\.\d{1,3}(\.\d{1,3}(-gke\.\d[0-9a-z]{0,15})?)?$`)
-	machineTypeShape = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
-	cryptoKeyShape   = regexp.MustCompile(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`)
-	topologyShape    = regexp.MustCompile(`^[1-9]\d*(x[1-9]\d*){1,2}$`)
+	gkeVersionShape  = pattern(`^v?1\.\d{1,3}(\.\d{1,3}(-gke\.\d[0-9a-z]{0,15})?)?$`)
+	machineTypeShape = pattern(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
+	cryptoKeyShape   = pattern(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`)
+	topologyShape    = pattern(`^[1-9]\d*(x[1-9]\d*){1,2}$`)
 	// These leave the length out: a counted Unicode class takes milliseconds to
-	// compile, and every command would wait for it.
-	tagKeyShape   = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$`)
-	tagValueShape = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]*$`)
+	// compile, which is long beside the rest of validate.
+	tagKeyShape   = pattern(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$`)
+	tagValueShape = pattern(`^[\p{Ll}\p{Lo}\p{N}_-]*$`)
 )
 
 func (c *checker) gke(spec Path, p *WorkerPool) {
 	s, gke, at := &p.Spec, p.Spec.GKE, spec.Child("gke")
-	if clusterShape.MatchString(s.Cluster) {
+	if clusterShape().MatchString(s.Cluster) {
 		c.googleName(spec.Child("cluster"), s.Cluster, gkeNameLength)
 	}
 	c.googleCloudName(p.Name, s.CloudName, gkeNameLength)
@@ -73,7 +72,7 @@ func (c *checker) gke(spec Path, p *WorkerPool) {
 func (c *checker) gkeZones(spec Path, s *PoolSpec) {
 	region := GoogleRegion(s.GKE.Location)
 	for i, zone := range s.Zones {
-		if zone != "" && locationShape.MatchString(region) && (!zoneShape.MatchString(zone) || GoogleRegion(zone) != region) {
+		if zone != "" && locationShape().MatchString(region) && (!zoneShape().MatchString(zone) || GoogleRegion(zone) != region) {
 			c.fail(spec.Child("zones").Index(i), fmt.Sprintf("%q is not a zone of %s", zone, region), "name one such as "+region+"-b")
 		}
 	}
@@ -179,11 +178,11 @@ func (c *checker) gkeTaints(at Path, s *PoolSpec) {
 func (c *checker) resourceLabels(at Path, tags map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		switch at, value := at.Child(key), tags[key]; {
-		case !tagKeyShape.MatchString(key) || utf8.RuneCountInString(key) > gkeTagLength:
+		case !tagKeyShape().MatchString(key) || utf8.RuneCountInString(key) > gkeTagLength:
 			c.fail(at, fmt.Sprintf("%q is not a valid key on Google Cloud", key), "use up to 63 lower-case letters, digits and _-, starting with a letter")
 		case strings.HasPrefix(key, "goog-gke"):
 			c.fail(at, "keys that start with goog-gke are GKE's own", "use another key")
-		case !tagValueShape.MatchString(value) || utf8.RuneCountInString(value) > gkeTagLength:
+		case !tagValueShape().MatchString(value) || utf8.RuneCountInString(value) > gkeTagLength:
 			c.fail(at, fmt.Sprintf("%q is not valid", value), "use up to 63 lower-case letters, digits and _-")
 		}
 	}

@@ -5,21 +5,20 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 )
 
 var (
-	imageTypeShape      = regexp.MustCompile(`^[A-Za-z]\w*$`)
-	metadataKeyShape    = regexp.MustCompile(`^[\w-]{1,127}$`)
-	scopeShape          = regexp.MustCompile(`^(https://\S+|[a-z][\w.-]*)$`)
-	serviceAccountShape = regexp.MustCompile(`^(default|[^@\s/]+@[^@\s]+\.[a-z]+)$`)
-	partitionShape      = regexp.MustCompile(`^\d+g\.\d+gb\S*$`)
-	tagKeyIDShape       = regexp.MustCompile(`^tagKeys/\d+$`)
-	tagValueIDShape     = regexp.MustCompile(`^tagValues/\d+$`)
-	namespacedTagShape  = regexp.MustCompile(`^[^/\s]+/[^/]+$`)
+	imageTypeShape      = pattern(`^[A-Za-z]\w*$`)
+	metadataKeyShape    = pattern(`^[\w-]{1,127}$`)
+	scopeShape          = pattern(`^(https://\S+|[a-z][\w.-]*)$`)
+	serviceAccountShape = pattern(`^(default|[^@\s/]+@[^@\s]+\.[a-z]+)$`)
+	partitionShape      = pattern(`^\d+g\.\d+gb\S*$`)
+	tagKeyIDShape       = pattern(`^tagKeys/\d+$`)
+	tagValueIDShape     = pattern(`^tagValues/\d+$`)
+	namespacedTagShape  = pattern(`^[^/\s]+/[^/]+$`)
 )
 
 func (c *checker) nodeConfig(at Path, n *NodeConfig) {
@@ -72,8 +71,8 @@ func (c *checker) wantsGVNIC(at Path, n *NodeConfig) {
 
 func (c *checker) resourceManagerTags(at Path, tags map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		byID := tagKeyIDShape.MatchString(key) && tagValueIDShape.MatchString(tags[key])
-		byName := !strings.HasPrefix(key, "tagKeys/") && namespacedTagShape.MatchString(key) && tags[key] != "" && !strings.Contains(tags[key], "/")
+		byID := tagKeyIDShape().MatchString(key) && tagValueIDShape().MatchString(tags[key])
+		byName := !strings.HasPrefix(key, "tagKeys/") && namespacedTagShape().MatchString(key) && tags[key] != "" && !strings.Contains(tags[key], "/")
 		if !byID && !byName {
 			c.fail(at.Child(key), "is not a tag and its value", "write it as tagKeys/ID: tagValues/ID, or as ORG_OR_PROJECT/key: value")
 		}
@@ -91,7 +90,7 @@ func (c *checker) metadata(at Path, metadata map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		total += len(key) + len(metadata[key])
 		switch at := at.Child(key); {
-		case !metadataKeyShape.MatchString(key):
+		case !metadataKeyShape().MatchString(key):
 			c.fail(at, "is not a valid key", "use up to 127 letters, digits and _-")
 		case slices.Contains(reservedMetadata, key):
 			c.fail(at, "GKE reserves this key", "remove it; a DaemonSet can prepare the nodes")

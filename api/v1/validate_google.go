@@ -3,7 +3,6 @@ package v1
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,10 +12,10 @@ import (
 const computeNameLength = 63
 
 var (
-	projectShape      = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$`)
-	googleRegionShape = regexp.MustCompile(`^[a-z]+-[a-z]+\d+$`)
-	zoneShape         = regexp.MustCompile(`^[a-z]+-[a-z]+\d+-[a-z][a-z0-9]*$`)
-	locationShape     = regexp.MustCompile(googleRegionShape.String() + "|" + zoneShape.String())
+	projectShape      = pattern(`^([a-z0-9.-]+:)?[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$`)
+	googleRegionShape = pattern(`^[a-z]+-[a-z]+\d+$`)
+	zoneShape         = pattern(`^[a-z]+-[a-z]+\d+-[a-z][a-z0-9]*$`)
+	locationShape     = pattern(`^[a-z]+-[a-z]+\d+(-[a-z][a-z0-9]*)?$`)
 )
 
 func (c *checker) project(at Path, id string) {

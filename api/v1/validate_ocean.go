@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,9 +16,9 @@ const LifecycleLabel = "spotinst.io/node-lifecycle"
 const oceanMaxThroughput = 1000
 
 var (
-	spotAccountShape    = regexp.MustCompile(`^act-[0-9a-z]+$`)
-	oceanIDShape        = regexp.MustCompile(`^o-[0-9a-z]+$`)
-	launchSpecNameShape = regexp.MustCompile(`^[ -~]{1,255}$`)
+	spotAccountShape    = pattern(`^act-[0-9a-z]+$`)
+	oceanIDShape        = pattern(`^o-[0-9a-z]+$`)
+	launchSpecNameShape = pattern(`^[ -~]{1,255}$`)
 )
 
 func (c *checker) ocean(spec Path, p *WorkerPool) {

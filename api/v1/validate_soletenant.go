@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,7 +12,7 @@ import (
 const mostHosts = 100
 
 var (
-	flexibleShape = regexp.MustCompile(`^(any|\d+)$`)
+	flexibleShape = pattern(`^(any|\d+)$`)
 	// sharedOnlySeries cannot run on a sole-tenant host.
 	sharedOnlySeries = []string{"e2", "t2d", "t2a", "c2d"}
 	overcommitSeries = []string{"n1", "n2", "n2d", "n4"}
@@ -136,7 +135,7 @@ func (c *checker) soleTenancy(spec Path, s *PoolSpec) {
 	if config.NodeGroup == "" && len(config.SoleTenantConfig.NodeAffinities) == 0 {
 		return
 	}
-	if zones := len(sortedSet(s.Zones)); config.NodeGroup != "" && (zones > 1 || zones == 0 && googleRegionShape.MatchString(s.GKE.Location)) {
+	if zones := len(sortedSet(s.Zones)); config.NodeGroup != "" && (zones > 1 || zones == 0 && googleRegionShape().MatchString(s.GKE.Location)) {
 		c.fail(spec.Child("zones"), "must be exactly one zone, since gke.config.nodeGroup is in one", "list only the group's zone")
 	}
 	const fix = "name a type of the hosts' series, as in [n2-standard-8]"

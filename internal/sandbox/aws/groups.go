@@ -3,7 +3,6 @@ package awssim
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -60,7 +59,7 @@ func (r *region) edit(name string, do func(*group) error) (none, error) {
 }
 
 // groupName allows spaces, which the documentation rules out but live groups have.
-var groupName = regexp.MustCompile(`^[ -9;-~]{1,255}$`)
+var groupName = sim.Pattern(`^[ -9;-~]{1,255}$`)
 
 type createGroupInput struct {
 	groupRef
@@ -73,7 +72,7 @@ type createGroupInput struct {
 func (r *region) createGroup(in createGroupInput) (_ none, err error) {
 	name := in.AutoScalingGroupName
 	switch existing := r.groups[name]; {
-	case !groupName.MatchString(name):
+	case !groupName().MatchString(name):
 		return none{}, invalid("AutoScalingGroupName must have 1 to 255 printable ASCII characters, and no colon.")
 	case in.MinSize == nil || in.MaxSize == nil:
 		return none{}, invalid("MinSize and MaxSize are required.")

@@ -3,7 +3,6 @@ package awssim
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/sandbox/sim"
@@ -70,19 +69,19 @@ func (c updateConfig) batch(nodes int) int {
 }
 
 var (
-	labelKey      = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?$`)
-	labelValue    = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
-	reservedLabel = regexp.MustCompile(`(kubernetes\.io|k8s\.io|eks\.amazonaws\.com)/`)
+	labelKey      = sim.Pattern(`^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?$`)
+	labelValue    = sim.Pattern(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
+	reservedLabel = sim.Pattern(`(kubernetes\.io|k8s\.io|eks\.amazonaws\.com)/`)
 )
 
-func validKey(key string) bool { return len(key) <= 63 && labelKey.MatchString(key) }
+func validKey(key string) bool { return len(key) <= 63 && labelKey().MatchString(key) }
 
 func checkLabels(labels map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		switch {
-		case !validKey(key) || !labelValue.MatchString(labels[key]):
+		case !validKey(key) || !labelValue().MatchString(labels[key]):
 			return badParameter("The label %s is not valid: its key and value must each have 1 to 63 characters of a Kubernetes label.", key)
-		case reservedLabel.MatchString(key):
+		case reservedLabel().MatchString(key):
 			return badParameter("Label cannot start with reserved prefixes [kubernetes.io/, k8s.io/, eks.amazonaws.com/]: %s", key)
 		}
 	}
@@ -109,7 +108,7 @@ func checkTaints(taints []nodeTaint) error {
 	}
 	for i, t := range taints {
 		switch {
-		case !validKey(t.Key) || t.Value != "" && !labelValue.MatchString(t.Value):
+		case !validKey(t.Key) || t.Value != "" && !labelValue().MatchString(t.Value):
 			return badParameter("The taint %s is not valid: its key and value must each have at most 63 characters of a Kubernetes label.", t.Key)
 		case taintEffects[t.Effect] == "":
 			return badParameter("The taint effect '%s' is not valid.", t.Effect)

@@ -3,7 +3,6 @@ package awssim
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -181,11 +180,11 @@ func (s nodegroupSpec) withDefaults() nodegroupSpec {
 	return s
 }
 
-var nodegroupName = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,62}$`)
+var nodegroupName = sim.Pattern(`^[0-9A-Za-z][\w-]{0,62}$`)
 
 func (s nodegroupSpec) check() error {
 	switch {
-	case !nodegroupName.MatchString(s.NodegroupName):
+	case !nodegroupName().MatchString(s.NodegroupName):
 		return badParameter("The nodegroup name must have 1 to 63 letters, digits, hyphens or underscores, and start with a letter or digit.")
 	case !strings.HasPrefix(s.NodeRole, "arn:aws:iam::") || !strings.Contains(s.NodeRole, ":role/"):
 		return badParameter("The provided nodeRole is invalid.")

@@ -3,19 +3,20 @@ package awssim
 import (
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
-var eksTagText = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
+var eksTagText = sim.Pattern(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
 
 func checkEKSTags(tags map[string]string) error {
 	for _, t := range tagList(tags) {
 		if err := checkTag("InvalidParameterException", t); err != nil {
 			return err
 		}
-		if !eksTagText.MatchString(t.Key + *t.Value) {
+		if !eksTagText().MatchString(t.Key + *t.Value) {
 			return badParameter("The tag %s may hold only letters, digits, spaces and _.:/=+@-", t.Key)
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // service is one AWS API.
@@ -141,18 +141,18 @@ var services = map[string]*service{
 
 // credentialScope finds the region and service in a signature. With one
 // endpoint for everything, nothing else names them. Signatures are not checked.
-var credentialScope = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=[^/]*/\d+/([^/]+)/([^/]+)/aws4_request`)
+var credentialScope = sim.Pattern(`^AWS4-HMAC-SHA256 Credential=[^/]*/\d+/([^/]+)/([^/]+)/aws4_request`)
 
-var readingAction = regexp.MustCompile(`^(Describe|Get|List|GET )`)
+var readingAction = sim.Pattern(`^(Describe|Get|List|GET )`)
 
 // Serves reports whether the request is signed for AWS.
 func (c *Cloud) Serves(r *http.Request) bool {
-	return credentialScope.MatchString(r.Header.Get("Authorization"))
+	return credentialScope().MatchString(r.Header.Get("Authorization"))
 }
 
 // ServeHTTP answers one AWS call.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	scope := credentialScope.FindStringSubmatch(r.Header.Get("Authorization"))
+	scope := credentialScope().FindStringSubmatch(r.Header.Get("Authorization"))
 	if scope == nil {
 		http.Error(w, "the request has no AWS signature", http.StatusForbidden)
 		return
@@ -162,7 +162,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	req, parseErr := s.protocol.parse(r)
 	req.id = rand.Text()
-	call := sandbox.Call{Service: serviceName, Action: req.action, Writes: !readingAction.MatchString(req.action), Params: maps.Clone(req.params)}
+	call := sandbox.Call{Service: serviceName, Action: req.action, Writes: !readingAction().MatchString(req.action), Params: maps.Clone(req.params)}
 	call.Params.Del("LaunchTemplateData.UserData")
 
 	var body []byte

@@ -2,7 +2,6 @@ package awssim
 
 import (
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -135,7 +134,7 @@ func once[Out any](r *region, token string, in any, do func() (Out, error)) (out
 	return out, err
 }
 
-var templateName = regexp.MustCompile(`^[a-zA-Z0-9().\-/_]{3,128}$`)
+var templateName = sim.Pattern(`^[a-zA-Z0-9().\-/_]{3,128}$`)
 
 type createTemplateInput struct {
 	LaunchTemplateName string       `form:",required"`
@@ -149,7 +148,7 @@ type templateOutput struct{ LaunchTemplate templateView }
 
 func (r *region) createLaunchTemplate(in createTemplateInput) (templateOutput, error) {
 	return once(r, in.ClientToken, in, func() (out templateOutput, err error) {
-		if !templateName.MatchString(in.LaunchTemplateName) {
+		if !templateName().MatchString(in.LaunchTemplateName) {
 			return out, fail("InvalidLaunchTemplateName.MalformedException", "A launch template name must have 3 to 128 letters, digits or characters of ().-/_")
 		}
 		if _, err := r.findTemplate(templateRef{LaunchTemplateName: in.LaunchTemplateName}); err == nil {

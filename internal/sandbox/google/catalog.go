@@ -2,10 +2,11 @@ package gcpsim
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // The seeded world. Both clusters are named Cluster: one is in Zone, and the
@@ -106,10 +107,10 @@ var machineTypes = func() map[string]shape {
 	return types
 }()
 
-var customType = regexp.MustCompile(`^(?:(?:e2|n2|n2d)-)?custom-([1-9]\d{0,2})-([1-9]\d{2,5})(?:-ext)?$`)
+var customType = sim.Pattern(`^(?:(?:e2|n2|n2d)-)?custom-([1-9]\d{0,2})-([1-9]\d{2,5})(?:-ext)?$`)
 
 func machineType(name string) (shape, bool) {
-	if match := customType.FindStringSubmatch(name); match != nil {
+	if match := customType().FindStringSubmatch(name); match != nil {
 		cpus, _ := strconv.Atoi(match[1])
 		memory, _ := strconv.Atoi(match[2])
 		return shape{name: name, cpus: cpus, memoryMiB: memory}, memory%256 == 0

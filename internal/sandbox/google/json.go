@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // object is a reply, or a part of one.
@@ -134,7 +135,7 @@ func (d decoder) fillStruct(to reflect.Value, from map[string]any, at string) er
 	return nil
 }
 
-var seconds = regexp.MustCompile(`^\d+(\.\d{1,9})?s$`)
+var seconds = sim.Pattern(`^\d+(\.\d{1,9})?s$`)
 
 func fillScalar(to reflect.Value, from any, tag reflect.StructTag) bool {
 	switch to.Kind() {
@@ -156,7 +157,7 @@ func fillScalar(to reflect.Value, from any, tag reflect.StructTag) bool {
 		if len(enum) == 0 || !strings.HasSuffix(text, "UNSPECIFIED") { // That is an enum's zero.
 			to.SetString(text)
 		}
-		return ok && (len(enum) == 0 || slices.Contains(enum, text)) && (tag.Get("format") != "duration" || seconds.MatchString(text))
+		return ok && (len(enum) == 0 || slices.Contains(enum, text)) && (tag.Get("format") != "duration" || seconds().MatchString(text))
 	}
 	return false
 }

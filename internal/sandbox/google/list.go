@@ -60,18 +60,18 @@ func (w *world) aggregate(r request, kind, collection string, scopes []string, i
 }
 
 var (
-	conjunction = regexp.MustCompile(`\)\s*(?:AND\s*)?\(|\s+AND\s+`)
-	comparison  = regexp.MustCompile(`^\(?(name|status|labels\.[-\w]+)\s*(=|!=|:| eq | ne )\s*(?:"([^"]*)"|'([^']*)'|([^\s"'()]+))\)?$`)
+	conjunction = sim.Pattern(`\)\s*(?:AND\s*)?\(|\s+AND\s+`)
+	comparison  = sim.Pattern(`^\(?(name|status|labels\.[-\w]+)\s*(=|!=|:| eq | ne )\s*(?:"([^"]*)"|'([^']*)'|([^\s"'()]+))\)?$`)
 )
 
 // parseFilter understands comparisons of a name, a status or a label, joined by AND.
 func parseFilter(filter string) (func(object) bool, error) {
 	var tests []func(object) bool
-	for _, term := range conjunction.Split(filter, -1) {
+	for _, term := range conjunction().Split(filter, -1) {
 		if filter == "" {
 			break
 		}
-		match := comparison.FindStringSubmatch(strings.TrimSpace(term))
+		match := comparison().FindStringSubmatch(strings.TrimSpace(term))
 		if match == nil {
 			return nil, notModelled("the filter " + filter)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/http"
-	"regexp"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	"github.com/poolwright/poolwright/internal/sandbox/google/gce"
@@ -40,7 +39,7 @@ func (w *world) nodeGroup(r request) (*nodeGroup, error) {
 	return nil, noResource(at)
 }
 
-var windowStart = regexp.MustCompile(`^(00|04|08|12|16|20):00$`)
+var windowStart = sim.Pattern(`^(00|04|08|12|16|20):00$`)
 
 func admitGroup(g *gce.NodeGroup) error {
 	g.MaintenancePolicy = cmp.Or(g.MaintenancePolicy, "DEFAULT")
@@ -52,7 +51,7 @@ func admitGroup(g *gce.NodeGroup) error {
 		return invalidField("resource.autoscalingPolicy.maxNodes", a.MaxNodes, "Must be at least 1 and minNodes, and at most 100.")
 	}
 	if window := g.MaintenanceWindow; window != nil {
-		if !windowStart.MatchString(window.StartTime) {
+		if !windowStart().MatchString(window.StartTime) {
 			return invalidField("resource.maintenanceWindow.startTime", window.StartTime, "Must be 00:00, 04:00, 08:00, 12:00, 16:00 or 20:00.")
 		}
 		window.MaintenanceDuration = &gce.Duration{Seconds: 4 * 60 * 60}
@@ -62,7 +61,7 @@ func admitGroup(g *gce.NodeGroup) error {
 
 // checkUsable refuses a link to a template from which no host can be made.
 func (w *world) checkUsable(link string) error {
-	if !templateLink.MatchString(link) {
+	if !templateLink().MatchString(link) {
 		return invalidField("resource.nodeTemplate", link, "The URL is malformed.")
 	}
 	t, err := w.template(pathOf(link))
@@ -78,7 +77,7 @@ func (w *world) checkUsable(link string) error {
 	return nil
 }
 
-var templateLink = regexp.MustCompile(`regions/[^/]+/nodeTemplates/[^/]+$`)
+var templateLink = sim.Pattern(`regions/[^/]+/nodeTemplates/[^/]+$`)
 
 func (w *world) insertGroup(r request, in gce.NodeGroup) (any, error) {
 	g := &nodeGroup{NodeGroup: in, zone: r.Get("zone")}

@@ -3,13 +3,15 @@ package gcpsim
 import (
 	"regexp"
 	"strings"
+
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // route is one method of a discovery document.
 type route struct {
 	action  string
-	pattern *regexp.Regexp // of the verb and the path
-	query   []string       // the parameters that are modelled
+	pattern func() *regexp.Regexp // of the verb and the path
+	query   []string              // the parameters that are modelled
 	handle  handler
 }
 
@@ -94,5 +96,5 @@ func on(action, spec string, handle handler) route {
 	path, query, _ := strings.Cut(spec, "?")
 	pattern := strings.NewReplacer("{version}", "(?P<version>v1|v1beta1)", "{", "(?P<", "}", ">[^/:]+)").Replace(path)
 	names := append(strings.Split(query, "&"), "alt", "prettyPrint")
-	return route{action, regexp.MustCompile("^" + pattern + "$"), names, handle}
+	return route{action, sim.Pattern("^" + pattern + "$"), names, handle}
 }

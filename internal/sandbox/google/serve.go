@@ -5,11 +5,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/sandbox"
+	"github.com/poolwright/poolwright/internal/sandbox/sim"
 )
 
 // request is a call, with the parameters of both its path and its query.
@@ -24,18 +24,18 @@ type request struct {
 const maxExchanges = 10_000
 
 var (
-	googlePath    = regexp.MustCompile(`^/(v1|v1beta1|compute/\w+)/projects/`)
-	readingAction = regexp.MustCompile(`\.(get|list|aggregatedList|wait)|^GET `)
-	bearerToken   = regexp.MustCompile(`^Bearer \S`)
+	googlePath    = sim.Pattern(`^/(v1|v1beta1|compute/\w+)/projects/`)
+	readingAction = sim.Pattern(`\.(get|list|aggregatedList|wait)|^GET `)
+	bearerToken   = sim.Pattern(`^Bearer \S`)
 )
 
 // Serves reports whether the path belongs to GKE or Compute Engine.
-func (c *Cloud) Serves(r *http.Request) bool { return googlePath.MatchString(r.URL.Path) }
+func (c *Cloud) Serves(r *http.Request) bool { return googlePath().MatchString(r.URL.Path) }
 
 // ServeHTTP answers one call.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req, handle, refusal := parse(r)
-	call := sandbox.Call{Service: "container", Action: req.action, Writes: !readingAction.MatchString(req.action), Params: req.Values}
+	call := sandbox.Call{Service: "container", Action: req.action, Writes: !readingAction().MatchString(req.action), Params: req.Values}
 	if strings.HasPrefix(r.URL.Path, "/compute/") {
 		call.Service = "compute"
 	}
@@ -83,17 +83,17 @@ func parse(r *http.Request) (req request, handle handler, err error) {
 	if req.body, err = io.ReadAll(r.Body); err != nil {
 		return req, nil, err
 	}
-	i := slices.IndexFunc(routes, func(route route) bool { return route.pattern.MatchString(req.action) })
+	i := slices.IndexFunc(routes, func(route route) bool { return route.pattern().MatchString(req.action) })
 	if i < 0 {
 		return req, nil, notModelled("the call " + req.action)
 	}
 	route := routes[i]
-	for i, segment := range route.pattern.FindStringSubmatch(req.action)[1:] {
-		req.Set(route.pattern.SubexpNames()[i+1], segment)
+	for i, segment := range route.pattern().FindStringSubmatch(req.action)[1:] {
+		req.Set(route.pattern().SubexpNames()[i+1], segment)
 	}
 	req.action, req.beta = route.action, req.Get("version") == "v1beta1"
 
-	if !bearerToken.MatchString(r.Header.Get("Authorization")) {
+	if !bearerToken().MatchString(r.Header.Get("Authorization")) {
 		return req, nil, failure("UNAUTHENTICATED", "Request is missing required authentication credential. Expected OAuth 2 access token.")
 	}
 	for name := range r.URL.Query() {
@@ -104,7 +104,7 @@ func parse(r *http.Request) (req request, handle handler, err error) {
 	return req, route.handle, req.checkParameters()
 }
 
-var uuid = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+var uuid = sim.Pattern(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func (r request) checkParameters() error {
 	project, location, id := r.Get("project"), r.Get("location"), r.Get("requestId")
@@ -117,7 +117,7 @@ func (r request) checkParameters() error {
 		return invalidField("region", r.Get("region"), "Unknown region.")
 	case r.Has("location") && location != Region && !slices.Contains(zones, location) && (location != "-" || r.action != "operations.list"):
 		return invalid("Location %q does not exist.", location)
-	case r.Has("requestId") && (!uuid.MatchString(id) || strings.Trim(id, "0-") == ""):
+	case r.Has("requestId") && (!uuid().MatchString(id) || strings.Trim(id, "0-") == ""):
 		return invalidField("requestId", id, "Must be a valid UUID other than zero.")
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 )
 
 func checkName(name string) error {
-	if !computeName.MatchString(name) {
+	if !computeName().MatchString(name) {
 		return invalidField("resource.name", name, "Must be a match of regex '(?:[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?)'")
 	}
 	return nil

@@ -16,13 +16,13 @@ import (
 )
 
 var (
-	poolName      = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$`)
-	computeName   = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	resourceLabel = regexp.MustCompile(`^[a-z][-_a-z0-9]{0,62}=[-_a-z0-9]{0,63}$`)
-	managerTag    = regexp.MustCompile(`^(tagKeys/\d+=tagValues/\d+|[^/=]+/[^/=]+=[^/]+)$`)
-	metadataKey   = regexp.MustCompile(`^[-_a-zA-Z0-9]{1,127}$`)
-	kmsKey        = regexp.MustCompile(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`)
-	managedLabel  = regexp.MustCompile(`^((node-role\.|topology\.|beta\.)?kubernetes\.io/|(sandbox|topology)\.gke\.io/|node\.kubernetes\.io/instance-type$|` +
+	poolName      = sim.Pattern(`^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$`)
+	computeName   = sim.Pattern(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	resourceLabel = sim.Pattern(`^[a-z][-_a-z0-9]{0,62}=[-_a-z0-9]{0,63}$`)
+	managerTag    = sim.Pattern(`^(tagKeys/\d+=tagValues/\d+|[^/=]+/[^/=]+=[^/]+)$`)
+	metadataKey   = sim.Pattern(`^[-_a-zA-Z0-9]{1,127}$`)
+	kmsKey        = sim.Pattern(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`)
+	managedLabel  = sim.Pattern(`^((node-role\.|topology\.|beta\.)?kubernetes\.io/|(sandbox|topology)\.gke\.io/|node\.kubernetes\.io/instance-type$|` +
 		`cloud\.google\.com/(machine-family|gke-(nodepool|os-distribution|spot|preemptible|provisioning|accelerator|boot-disk|container-runtime))$)`)
 
 	reservedMetadata = strings.Fields(`cluster-location cluster-name cluster-uid configure-sh containerd-configure-sh
@@ -67,7 +67,7 @@ func checkPool(p *gke.NodePool) error {
 	u, pods := p.UpgradeSettings, p.MaxPodsConstraint.MaxPodsPerNode
 	batch := sim.Value(sim.Value(u.BlueGreenSettings).StandardRolloutPolicy).BatchPercentage
 	return cmp.Or(
-		require(poolName.MatchString(p.Name), `Node_pool.name must match regex "[a-z]([-a-z0-9]{0,38}[a-z0-9])?".`),
+		require(poolName().MatchString(p.Name), `Node_pool.name must match regex "[a-z]([-a-z0-9]{0,38}[a-z0-9])?".`),
 		checkCount(p.InitialNodeCount),
 		require(pods >= 8 && pods <= 256, "Max pods per node must be between 8 and 256."),
 		require(u.MaxSurge >= 0 && u.MaxUnavailable >= 0, "Max_surge and max_unavailable cannot be negative."),
@@ -105,7 +105,7 @@ func checkMachine(n *gke.NodeConfig) error {
 		require(n.DiskSizeGb >= 12, "Disk size must be at least 12 GB."),
 		require(diskFits, "Disk type %q cannot be used by machine type %q.", n.DiskType, machine.name),
 		require(n.BootDisk.SizeGb == int64(n.DiskSizeGb) && n.BootDisk.DiskType == n.DiskType, "Boot_disk must agree with disk_size_gb and disk_type."),
-		require(n.BootDiskKmsKey == "" || kmsKey.MatchString(n.BootDiskKmsKey), "Invalid boot disk KMS key %q.", n.BootDiskKmsKey),
+		require(n.BootDiskKmsKey == "" || kmsKey().MatchString(n.BootDiskKmsKey), "Invalid boot disk KMS key %q.", n.BootDiskKmsKey),
 		require(n.LocalSsdCount >= 0, "Local SSD count cannot be negative."),
 		require(!n.Spot || !n.Preemptible, "Only one of spot and preemptible can be set."),
 		require(n.ServiceAccount == "default" || strings.Contains(n.ServiceAccount, "@"), "Service account %q does not exist.", n.ServiceAccount),
@@ -125,7 +125,7 @@ func checkLabels(labels map[string]string) error {
 		length += len(key) + len(labels[key])
 		if err := cmp.Or(
 			checkLabelSyntax("label", key, labels[key]),
-			require(!managedLabel.MatchString(key), "Node labels with key %q are managed by GKE or Kubernetes and must not be manually specified.", key),
+			require(!managedLabel().MatchString(key), "Node labels with key %q are managed by GKE or Kubernetes and must not be manually specified.", key),
 		); err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func checkTaints(n *gke.NodeConfig) error {
 
 func checkTags(n *gke.NodeConfig) error {
 	for _, tag := range n.Tags {
-		if !computeName.MatchString(tag) {
+		if !computeName().MatchString(tag) {
 			return invalid("Invalid network tag %q: it must comply with RFC 1035.", tag)
 		}
 	}
@@ -164,9 +164,9 @@ func checkTags(n *gke.NodeConfig) error {
 	)
 }
 
-func checkPairs(what string, pairs map[string]string, pattern *regexp.Regexp, most int) error {
+func checkPairs(what string, pairs map[string]string, pattern func() *regexp.Regexp, most int) error {
 	for key, value := range pairs {
-		if !pattern.MatchString(key + "=" + value) {
+		if !pattern().MatchString(key + "=" + value) {
 			return invalid("Invalid %s %s=%s.", what, key, value)
 		}
 	}
@@ -178,7 +178,7 @@ func checkMetadata(metadata map[string]string) error {
 	for key, value := range metadata {
 		size += len(key) + len(value)
 		if err := cmp.Or(
-			require(metadataKey.MatchString(key) && len(value) <= 32<<10, "Invalid metadata entry %q.", key),
+			require(metadataKey().MatchString(key) && len(value) <= 32<<10, "Invalid metadata entry %q.", key),
 			require(!slices.Contains(reservedMetadata, key), "Metadata key %q is reserved.", key),
 		); err != nil {
 			return err
