@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -20,13 +22,17 @@ import (
 // changed, as when a webhook refused an eviction.
 const recheck = 2 * time.Second
 
+// parallelEvictions is how many of one node's pods are evicted at a time.
+const parallelEvictions = 16
+
 // drain empties one node.
 type drain struct {
 	PoolNodes
 	node   string
 	report func(stage, detail string)
 	// refusals holds each pod's last refused eviction.
-	refusals map[string]refusal
+	refusals   map[string]refusal
+	refusalsMu sync.Mutex
 	// returns counts, by workload, the pods that came after the first look.
 	returns map[string]int
 	// late holds every pod seen, and is true for those that came after it.
@@ -100,21 +106,36 @@ func (d *drain) evictAll(ctx context.Context) ([]string, error) {
 	if err := d.shutOut(ctx, pods); err != nil {
 		return nil, err
 	}
+	// One slow eviction must not hold up the others.
+	var tasks errgroup.Group
+	tasks.SetLimit(parallelEvictions)
 	var held, stopping []string
-	for _, pod := range pods {
+	whys, asked := make([]string, len(pods)), make([]bool, len(pods))
+	for i, pod := range pods {
 		if slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return d.turn(other) < d.turn(pod) }) {
 			held = slices.Insert(held, 0, podName(pod)+" came here despite the cordon")
 			continue
 		}
-		if !d.ending(pod) {
-			if why, err := d.evict(ctx, pod); err != nil {
-				return nil, err
-			} else if why != "" {
-				held = append(held, podName(pod)+" "+why)
-				continue
-			}
+		if asked[i] = true; !d.ending(pod) {
+			tasks.Go(func() (err error) {
+				whys[i], err = d.evict(ctx, pod)
+				return err
+			})
 		}
-		stopping = append(stopping, podName(pod)+" is stopping")
+		// Whether a late pod goes decides the turn of the next.
+		if d.late[pod.UID] && tasks.Wait() != nil {
+			break
+		}
+	}
+	if err := tasks.Wait(); err != nil {
+		return nil, err
+	}
+	for i, pod := range pods {
+		if whys[i] != "" {
+			held = append(held, podName(pod)+" "+whys[i])
+		} else if asked[i] {
+			stopping = append(stopping, podName(pod)+" is stopping")
+		}
 	}
 	return append(held, stopping...), nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,9 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact"
 )
+
+// longestTurn bounds how long one eviction holds up the next under its budget.
+const longestTurn = 100 * time.Millisecond
 
 // refusal is an eviction that the API server turned down.
 type refusal struct {
@@ -42,19 +46,26 @@ func (d *drain) evict(ctx context.Context, pod *corev1.Pod, dryRun ...string) (s
 		}
 	}
 	// Asking again is pointless until a budget has changed to allow it.
+	d.refusalsMu.Lock()
 	earlier, refused := d.refusals[podName(pod)]
+	d.refusalsMu.Unlock()
 	allows := !slices.ContainsFunc(budgets, func(b *policyv1.PodDisruptionBudget) bool { return b.Status.DisruptionsAllowed < 1 })
 	if refused && time.Since(earlier.at) < recheck && (!allows || earlier.versions == versions(budgets)) {
 		return earlier.why, nil
 	}
 	why, err := d.requestEviction(ctx, pod, budgets, dryRun)
 	if why != "" {
+		d.refusalsMu.Lock()
+		defer d.refusalsMu.Unlock()
 		d.refusals[podName(pod)] = refusal{why: why, at: time.Now(), versions: versions(budgets)}
 	}
 	return why, err
 }
 
 func (d *drain) requestEviction(ctx context.Context, pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, dryRun []string) (string, error) {
+	if len(budgets) == 1 {
+		defer d.queueFor(budgets[0])()
+	}
 	if err := context.Cause(ctx); err != nil {
 		return "", err
 	}
@@ -82,6 +93,18 @@ func (d *drain) requestEviction(ctx context.Context, pod *corev1.Pod, budgets []
 	default:
 		return "", d.explain("create pods/eviction", err)
 	}
+}
+
+// queueFor spaces out the evictions under one budget. Each writes to it, as its
+// controller then does, and the API server sleeps for half a second when two
+// writes meet. So the next waits for twice as long as the last took.
+func (w *Watch) queueFor(budget *policyv1.PodDisruptionBudget) (leave func()) {
+	stored, _ := w.queues.LoadOrStore(budget.UID, &sync.Mutex{})
+	queue := stored.(*sync.Mutex)
+	queue.Lock()
+	next, began := sync.OnceFunc(queue.Unlock), time.Now()
+	time.AfterFunc(longestTurn, next)
+	return func() { time.AfterFunc(2*time.Since(began), next) }
 }
 
 func versions(budgets []*policyv1.PodDisruptionBudget) string {

@@ -37,6 +37,8 @@ type Watch struct {
 
 	// evicting lets one drain at a time decide on a pod that has no budget.
 	evicting sync.Mutex
+	// queues holds a mutex for each budget, by its UID.
+	queues sync.Map
 	// replicated holds the workloads that were seen with several pods.
 	replicated map[string]bool
 	// foundSeveral holds when each controller last said that it wants several, or failed to say.
