@@ -67,11 +67,11 @@ func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.State, 
 	return append(states, b.remnants(found.Templates, groups)...), nil
 }
 
-// inventory lists the groups. Meanwhile it reads the template versions that most will launch.
+// inventory lists the groups. Meanwhile it reads what most will launch.
 func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool, clusters []string) (groups []*group, err error) {
 	tasks, ctx := errgroup.WithContext(ctx)
 	if len(pools) > fewPools {
-		tasks.Go(func() error { return b.Templates.WarmLatest(ctx) })
+		tasks.Go(func() error { return b.warmLatest(ctx, pools) })
 	}
 	tasks.Go(func() (err error) {
 		groups, err = b.listGroups(ctx, pools, clusters)
@@ -79,6 +79,32 @@ func (b *Backend) inventory(ctx context.Context, pools []*v1.WorkerPool, cluster
 	})
 	err = tasks.Wait()
 	return groups, err
+}
+
+// warmLatest reads the latest template versions and their images. The groups
+// nearly always turn out to launch those, which saves a round trip.
+func (b *Backend) warmLatest(ctx context.Context, pools []*v1.WorkerPool) error {
+	if err := b.Templates.WarmLatest(ctx); err != nil {
+		return err
+	}
+	if err := b.Catalog.Warm(ctx, pools); err != nil {
+		return err
+	}
+	names := map[string]bool{}
+	for _, pool := range pools {
+		names[pool.TemplateName()] = true
+	}
+	latest, err := b.Templates.Listed(ctx, names)
+	if err != nil {
+		return err
+	}
+	var requests []launch.Request
+	for _, pool := range pools {
+		if version := latest[pool.TemplateName()]; version != nil {
+			requests = append(requests, launch.Request{Pool: pool, Past: launch.Past{Versions: []*launch.Version{version}}})
+		}
+	}
+	return b.Catalog.WarmImages(ctx, requests)
 }
 
 // listGroups reads the marked groups, and the unmarked ones that hold the pools' names.

@@ -94,6 +94,24 @@ func (t *Templates) WarmLatest(ctx context.Context) error {
 	return nil
 }
 
+// Listed returns what WarmLatest read of the named templates, by name.
+func (t *Templates) Listed(ctx context.Context, names map[string]bool) (map[string]*Version, error) {
+	t.mu.Lock()
+	listed := t.listed
+	t.mu.Unlock()
+	found := map[string]*Version{}
+	for ref, raw := range listed {
+		if name := aws.ToString(raw.LaunchTemplateName); names[name] {
+			version, err := t.Version(ctx, ref.TemplateID, name, strconv.FormatInt(ref.Number, 10))
+			if err != nil {
+				return nil, err
+			}
+			found[name] = version
+		}
+	}
+	return found, nil
+}
+
 // Version returns a version by number, $Latest or $Default, or nil if there is
 // none. The template is named by its ID, or else by its name.
 func (t *Templates) Version(ctx context.Context, id, name, version string) (*Version, error) {
