@@ -11,8 +11,9 @@ import (
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
 
-// marksAnnotation lists what a rollout has done to a node, and will undo.
-const marksAnnotation = v1.Group + "/rollout"
+// MarksAnnotation lists the marks that a rollout has set on a node. It changes
+// in the same patch as they do, and only what it lists is ever undone.
+const MarksAnnotation = v1.Group + "/rollout"
 
 // Check takes the changes of all the pools together, and returns one result
 // for each pool, in order. The same input always gives the same results.
@@ -173,7 +174,7 @@ func withoutOurCordons(s *Snapshot, pools []Pool) *Snapshot {
 	lifted := *s
 	lifted.Nodes = slices.Clone(s.Nodes)
 	for i, node := range s.Nodes {
-		if slices.Contains(strings.Split(node.Annotations[marksAnnotation], ","), "cordon") &&
+		if slices.Contains(strings.Split(node.Annotations[MarksAnnotation], ","), "cordon") &&
 			slices.ContainsFunc(pools, func(p Pool) bool { return slices.Contains(p.Nodes, node.Name) }) {
 			open := *node
 			open.Spec.Unschedulable, open.Spec.Taints = false, withoutCordon(node.Spec.Taints)

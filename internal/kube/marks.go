@@ -7,14 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/impact"
 )
 
 const (
-	// marksAnnotation lists the marks that we set on a node. It changes in the
-	// same patch as they do, and only what it lists is ever undone.
-	marksAnnotation = v1.Group + "/rollout"
-	leavingTaint    = v1.Group + "/leaving"
-	noScaleDown     = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	leavingTaint = v1.Group + "/leaving"
+	noScaleDown  = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
 // mark is something that a rollout does to a node for a while.
@@ -56,19 +54,19 @@ func keyMark(name, key string, of func(*corev1.Node) map[string]string) mark {
 func (m mark) put(node *corev1.Node) {
 	if !m.present(node) {
 		m.set(node, true)
-		writeList(node, marksAnnotation, append(readList(node, marksAnnotation), m.name))
+		writeList(node, impact.MarksAnnotation, append(readList(node, impact.MarksAnnotation), m.name))
 	}
 }
 
 func (m mark) lift(node *corev1.Node) {
 	if m.isOurs(node) {
 		m.set(node, false)
-		writeList(node, marksAnnotation, slices.DeleteFunc(readList(node, marksAnnotation), func(name string) bool { return name == m.name }))
+		writeList(node, impact.MarksAnnotation, slices.DeleteFunc(readList(node, impact.MarksAnnotation), func(name string) bool { return name == m.name }))
 	}
 }
 
 func (m mark) isOurs(node *corev1.Node) bool {
-	return slices.Contains(readList(node, marksAnnotation), m.name)
+	return slices.Contains(readList(node, impact.MarksAnnotation), m.name)
 }
 
 // Draining reports whether we have cordoned a node.
