@@ -12,9 +12,9 @@ const pools = 100
 
 // BenchmarkPlan plans 100 unchanged pools on moto. Each side plans what it made.
 func BenchmarkPlan(b *testing.B) {
-	moto, u := onMoto(b)
 	var theirs float64
 	b.Run("opentofu", func(b *testing.B) {
+		moto, u := onMoto(b)
 		tofu := tofuFor(b, moto, u)
 		tofu.Run(b, 0, "apply", "-auto-approve", "-parallelism=100")
 		wantGroups(b, moto.AWS, pools)
@@ -22,7 +22,7 @@ func BenchmarkPlan(b *testing.B) {
 		theirs = repeat(b, 3, func() sample { return counted(b, moto.AWS, plan) })
 	})
 	b.Run("poolwright", func(b *testing.B) {
-		moto.Reset(b)
+		moto, u := onMoto(b)
 		u.apply(b)
 		wantGroups(b, moto.AWS, pools)
 		ours := repeat(b, 15, func() sample { return counted(b, moto.AWS, u.plan) })
@@ -32,9 +32,9 @@ func BenchmarkPlan(b *testing.B) {
 
 // BenchmarkCreate creates 100 pools on moto.
 func BenchmarkCreate(b *testing.B) {
-	moto, u := onMoto(b)
 	var theirs float64
 	b.Run("opentofu", func(b *testing.B) {
+		moto, u := onMoto(b)
 		tofu := tofuFor(b, moto, u)
 		tofu.Run(b, 0, "plan") // This brings the provider into the page cache.
 		apply := func(b *testing.B) harness.Cost { return tofu.Measure(b, "apply", "-auto-approve") }
@@ -43,6 +43,7 @@ func BenchmarkCreate(b *testing.B) {
 		tofu.Run(b, 0, "plan", "-detailed-exitcode")
 	})
 	b.Run("poolwright", func(b *testing.B) {
+		moto, u := onMoto(b)
 		ours := repeat(b, 5, func() sample {
 			moto.Reset(b)
 			s := counted(b, moto.AWS, u.apply)
@@ -54,8 +55,9 @@ func BenchmarkCreate(b *testing.B) {
 	})
 }
 
-// onMoto has moto load its services, which it does on first use, so that
-// neither side pays for that.
+// onMoto gives each side a moto of its own, since one that has served the other
+// stays slower even after a reset. It has moto load its services, which it does
+// on first use, so that neither side pays for that.
 func onMoto(b *testing.B) (*harness.Moto, *user) {
 	moto := harness.StartMoto(b)
 	newUser(b, moto.AWS, manyPools(1)).apply(b)
@@ -68,7 +70,6 @@ func onMoto(b *testing.B) (*harness.Moto, *user) {
 // launch template and a group each. Their images, subnets and user data are
 // already worked out, which spares OpenTofu the lookups that Poolwright makes.
 func tofuFor(b *testing.B, moto *harness.Moto, u *user) *harness.Tofu {
-	moto.Reset(b)
 	tofu := harness.NewTofu(b, "aws", moto.Env())
 	u.run(b, "render", "terraform", "--dir", tofu.Dir)
 	return tofu
