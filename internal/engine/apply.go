@@ -86,7 +86,7 @@ func (s *session) execute(ctx context.Context, steps []*step) error {
 	if err := s.withdraw(ctx, due); err != nil {
 		return err
 	}
-	return s.readBack(ctx)
+	return s.readBack(ctx, due)
 }
 
 // changePools brings new capacity first. Pools that lose nodes then go one at

@@ -72,7 +72,11 @@ func (s *session) launchFailure(ctx context.Context, step *step, detail string, 
 }
 
 // readBack plans again until the plan is empty, deleting what has become unused.
-func (s *session) readBack(ctx context.Context) error {
+func (s *session) readBack(ctx context.Context, done []*step) error {
+	relabelled := map[v1.Identity]bool{}
+	for _, step := range done {
+		relabelled[step.doc.Identity()] = step.relabels()
+	}
 	started := time.Now()
 	deadline := started.Add(min(s.Timeout, consistency))
 	// A request to roll is spent, and one for some nodes leaves the others as they are.
@@ -81,6 +85,12 @@ func (s *session) readBack(ctx context.Context) error {
 		steps, err := s.steps(ctx)
 		if err != nil {
 			return false, fmt.Errorf("reading the changes back: %w", err)
+		}
+		// Such a machine will join with the old labels. One that never joins is no failure of ours.
+		late := slices.IndexFunc(steps, func(step *step) bool { return relabelled[step.doc.Identity()] && step.earlierBooting() })
+		waiting := late >= 0 && time.Now().Before(deadline)
+		if waiting {
+			s.Progress.Send(progress.Event{Stage: "reading back", Detail: steps[late].name() + " has a machine that is yet to join"})
 		}
 		steps = slices.DeleteFunc(steps, func(step *step) bool { return step.remaining(s.Request) == "" })
 		if time.Now().After(deadline) && len(steps) > 0 {
@@ -91,8 +101,19 @@ func (s *session) readBack(ctx context.Context) error {
 		if len(steps) > 0 && time.Since(started) > s.Poll {
 			s.Progress.Send(progress.Event{Stage: "reading back", Detail: steps[0].name() + " still shows " + steps[0].remaining(s.Request)})
 		}
-		return len(steps) == 0, forEach(steps, true, func(_ int, step *step) error { return About(step.doc, s.sweep(ctx, step)) })
+		return len(steps) == 0 && !waiting, forEach(steps, true, func(_ int, step *step) error { return About(step.doc, s.sweep(ctx, step)) })
 	})
+}
+
+func (s *step) relabels() bool {
+	return s.live != nil && slices.ContainsFunc(s.changes, func(change backend.Change) bool {
+		return strings.HasPrefix(change.Path, "labels") || strings.HasPrefix(change.Path, "taints")
+	})
+}
+
+// earlierBooting reports a machine from before the pool's last change that has no node yet.
+func (s *step) earlierBooting() bool {
+	return s.want != nil && s.unreachable() == nil && slices.ContainsFunc(s.members(), func(m backend.Member) bool { return m.Earlier && s.site.byMachine[m.ID] == nil })
 }
 
 // remaining describes what Apply should have done and has not, or returns "".

@@ -46,3 +46,18 @@ func TestAMachineThatJoinsLateIsStillDrained(t *testing.T) {
 		})
 	}
 }
+
+func TestAMachineThatIsBootingGetsALabelChange(t *testing.T) {
+	t.Parallel()
+	c := newClusterWith(t, kubesim.Options{BootDelay: 500 * time.Millisecond}, pool("size: {min: 2, max: 2}, labels: {team: red}", ""))
+	c.apply(pool("size: {min: 3, max: 3}, labels: {team: red}", ""))
+	c.apply(pool("size: {min: 3, max: 3}, labels: {team: blue}", ""))
+	if err := c.cluster.Settle(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, node := range c.cluster.Nodes() {
+		if team := node.Labels["team"]; team != "blue" {
+			t.Errorf("%s has the team %q, want blue", node.Name, team)
+		}
+	}
+}
