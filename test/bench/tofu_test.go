@@ -55,9 +55,8 @@ func BenchmarkCreate(b *testing.B) {
 	})
 }
 
-// onMoto gives each side a moto of its own, since one that has served the other
-// stays slower even after a reset. It has moto load its services, which it does
-// on first use, so that neither side pays for that.
+// onMoto gives one side a moto of its own. It has moto load its services, which
+// it does on first use, so that neither side pays for that.
 func onMoto(b *testing.B) (*harness.Moto, *user) {
 	moto := harness.StartMoto(b)
 	newUser(b, moto.AWS, manyPools(1)).apply(b)
