@@ -70,6 +70,15 @@ func TestCapacity(t *testing.T) {
 			w.run("api", "n0 n1 other", needy...)
 			w.pool.Going, w.pool.Shapes = []string{"n0", "n1"}, shapes([]string{"b"})
 		}, findings{"not-simulated api": "order"}},
+		{"larger nodes draw pods away from those that need them", func(w *world) {
+			*w = *newWorld("a", "b", "a", "b")
+			w.launch(ofType("small", "cpu=1900m,memory=3500Mi"))
+			w.Nodes = append(w.Nodes, machine("big0", "b", withoutTier), machine("big1", "b", withoutTier))
+			large := f.Wants("cpu=1,memory=1152Mi")
+			w.run("batch", "big0", f.Wants("cpu=1,memory=2Gi"))
+			w.run("cache", "n0 n1 big1", large)
+			w.run("api", "n0 n1 n1", f.Wants("cpu=100m"), f.Selects("tier=web"), f.Near(hostLabel, "app=cache"))
+		}, findings{"not-simulated api": "order"}},
 		{"a relabelled node keeps its pods", func(w *world) {
 			shrink(1, three)(w)
 			w.pool.Relabelled = map[string]*corev1.Node{"n0": machine("n0", "a", f.Label("new", "yes"))}

@@ -90,6 +90,9 @@ type scorer struct {
 	tastes map[string]*taste
 	random *rand.Rand
 	noise  float64
+	// bySize counts the pod's own share of a node, as the scheduler does. It draws
+	// an admired pod to large nodes, where its admirers may be unable to follow.
+	bySize bool
 	// whims holds how much a workload happens to like a node in this trial.
 	whims map[whim]float64
 }
@@ -115,6 +118,9 @@ func (s *scorer) scoreFor(t *tenant) func(*schedule.Node) float64 {
 	}
 	return func(node *schedule.Node) float64 {
 		score := plain(node)
+		if s.bySize && len(taste.admirers) > 0 {
+			score -= t.Share(node)
+		}
 		for domain, admirers := range admired {
 			if node.Object.Labels[domain[0]] == domain[1] {
 				score += affinityWeight * admirers / most

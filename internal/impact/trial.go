@@ -130,7 +130,7 @@ func (b *board) likeScheduler(trial int) {
 	if trial%5 == 4 {
 		b.growEagerly()
 	}
-	s := scorer{tastes: b.tastes, random: b.random, noise: noises[trial%len(noises)], whims: map[whim]float64{}}
+	s := scorer{tastes: b.tastes, random: b.random, noise: noises[trial%len(noises)], bySize: trial/len(noises)%2 == 0, whims: map[whim]float64{}}
 	b.place(slices.Concat(b.rivals, order), s.scoreFor)
 }
 

@@ -120,6 +120,16 @@ func (n *Node) Emptiness() float64 {
 	return share(cpu) + share(memory) + share(podSlots)/10
 }
 
+// Share adds up the shares of a node's CPU and memory that a pod would take.
+func (p *Pod) Share(n *Node) (share float64) {
+	for _, want := range p.wants {
+		if want.resource == cpu || want.resource == memory {
+			share += float64(want.value) / float64(max(n.allocatable[want.resource], 1))
+		}
+	}
+	return share
+}
+
 func alike(a, b *Pod) bool {
 	return a.rules == b.rules && len(a.mounts)+len(b.mounts) == 0 &&
 		slices.Equal(a.wants, b.wants) && slices.Equal(a.ports, b.ports) && slices.Equal(a.groups, b.groups)
