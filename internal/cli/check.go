@@ -42,7 +42,7 @@ func (opts *checkOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(allowFlag{&opts.allow}, "allow", "accept a blocker or silence a warning, as `CODE[:OBJECT]`; repeatable")
 	flags.StringArrayVar(&opts.allowFiles, "allow-file", nil, "read allowances from this `path`, one on each line; repeatable")
-	flags.BoolVar(&opts.checkImages, "check-images", false, "ask registries whether images are built for the nodes that they may move to")
+	addCheckImagesFlag(cmd, &opts.checkImages)
 	flags.StringVar(&opts.commentFile, "comment-file", "", "also write Markdown to this `path`, cut to fit a comment on a pull request")
 	flags.DurationVar(&opts.timeout, "timeout", 5*time.Minute, "longest wait for the cluster and the cloud")
 }

@@ -36,8 +36,12 @@ func (opts *planOptions) addFlags(cmd *cobra.Command) {
 	addDrainFlags(cmd, &opts.request)
 	flags.BoolVar(&opts.request.DeleteUnready, "delete-unready", false,
 		"on outdated nodes, delete unready pods whose budget refuses their eviction")
-	flags.BoolVar(&opts.checkImages, "check-images", false, "ask registries whether images are built for the nodes that they may move to")
+	addCheckImagesFlag(cmd, &opts.checkImages)
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit with 2 if changes are pending, and 3 if they are blocked")
+}
+
+func addCheckImagesFlag(cmd *cobra.Command, value *bool) {
+	cmd.Flags().BoolVar(value, "check-images", false, "ask registries whether images are built for the nodes that they may move to")
 }
 
 func addDrainFlags(cmd *cobra.Command, request *engine.Request) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/moby/sys/atomicwriter"
+
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 )
@@ -98,20 +100,9 @@ func replace(dir string, file File) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, ".poolwright-*")
-	if err != nil {
-		return err
+	mode := os.FileMode(0o644)
+	if file.Private {
+		mode = 0o600
 	}
-	_, err = temp.Write(file.Content.Reveal())
-	if err == nil && !file.Private {
-		err = temp.Chmod(0o644)
-	}
-	err = errors.Join(err, temp.Close())
-	if err == nil {
-		err = os.Rename(temp.Name(), filepath.Join(dir, file.Name))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(temp.Name()))
-	}
-	return nil
+	return atomicwriter.WriteFile(filepath.Join(dir, file.Name), file.Content.Reveal(), mode)
 }
