@@ -25,6 +25,9 @@ type Plan struct {
 	Digest string `json:"digest,omitempty"`
 	// Resources are sorted by kind and name.
 	Resources []Resource `json:"resources"`
+	// Capacity and Cost are the totals of the resources that have them.
+	Capacity *Capacity `json:"capacity,omitempty"`
+	Cost     *Cost     `json:"cost,omitempty"`
 	// UnmatchedAllowances are those that accept nothing in this plan.
 	UnmatchedAllowances []string `json:"unmatchedAllowances,omitempty"`
 	// SnapshotAge says how old the snapshot is, if one stood in for the cluster. The JSON is the same as from the cluster itself.
@@ -57,7 +60,12 @@ type Resource struct {
 	Nodes    Nodes    `json:"nodes"`
 	Notes    []string `json:"notes,omitempty"`
 	Impact   Impact   `json:"impact"`
+	// Capacity is nil for a resource that has no nodes. Cost is also nil where a price is not known.
+	Capacity *Capacity `json:"capacity,omitempty"`
+	Cost     *Cost     `json:"cost,omitempty"`
 
+	// Machines is what those two were worked out from.
+	Machines *Machines `json:"-"`
 	// Fingerprint stands, in the digest, for what a reviewer relies on and no change shows.
 	Fingerprint string `json:"-"`
 	// Undrained says that nodes go with no drain: under --no-drain, or because their cluster cannot be reached.

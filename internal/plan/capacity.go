@@ -1,0 +1,57 @@
+package plan
+
+import "github.com/poolwright/poolwright/internal/catalog"
+
+// Capacity is the size of a resource, or of all of them, before and after the changes.
+type Capacity struct {
+	Before Size `json:"before"`
+	// After is nil if the nodes to come are not known.
+	After *Size `json:"after,omitempty"`
+}
+
+// Size sums up some nodes.
+type Size struct {
+	Nodes int `json:"nodes"`
+	// CPU is in cores and Memory in bytes. Both are what pods can be given.
+	CPU    float64 `json:"cpu"`
+	Memory int64   `json:"memory"`
+	// CPURequested and MemoryRequested are the shares of those that pods request, where 1 is all. They are nil if the pods were not read.
+	CPURequested    *float64 `json:"cpuRequested,omitempty"`
+	MemoryRequested *float64 `json:"memoryRequested,omitempty"`
+}
+
+// Cost is the list price of some machines for a month of 730 hours, before and after the changes.
+type Cost struct {
+	Currency string  `json:"currency"`
+	Before   float64 `json:"before"`
+	After    float64 `json:"after"`
+	// Assumptions say what the figures rest on, as for Spot and autoscaled pools.
+	Assumptions []string `json:"assumptions,omitempty"`
+}
+
+// Machines are a resource's nodes one by one. Capacity and Cost sum them up, and HTML draws them.
+type Machines struct {
+	Before, After []Node
+	// AfterKnown is false if the nodes to come could not be worked out. After is then empty.
+	AfterKnown bool
+	// Autoscaled says that the count afterwards is not the change's to choose.
+	Autoscaled bool
+}
+
+// Node is a machine that runs, or one that is to be launched.
+type Node struct {
+	// Name is empty for a machine that is no node yet.
+	Name string
+	// Cloud is empty for a machine that is in none of the catalog's.
+	Cloud                     catalog.Cloud
+	Region, Zone, MachineType string
+	Spot                      bool
+	Allocatable               Amounts
+	// Requested is nil if the pods were not read.
+	Requested *Amounts
+	// Removed marks a node that the change takes away.
+	Removed bool
+}
+
+// Amounts are so much CPU and memory.
+type Amounts struct{ MilliCPU, Memory int64 }
