@@ -183,33 +183,6 @@ func replaceLater(change *source.Change) {
 	change.Summary = "no running node changes; each new one does"
 }
 
-// alsoRemove adds to a change that some of its nodes go now. If the others go now too, in another way, the two become separate changes.
-func alsoRemove(change source.Change, removal impact.Removal, summary string) []source.Change {
-	if change.Action == plan.None {
-		change.Action = plan.Update
-	}
-	isLeft := func(name string) bool { return !slices.Contains(removal.Nodes, name) }
-	left := filter(change.Group.Removal.Nodes, isLeft)
-	if len(left) == 0 || change.Group.Removal.Later {
-		removal.RestLater = len(left) > 0
-		if removal.RestLater {
-			summary += "; the rest change only when they are replaced"
-		}
-		change.Group.Removal, change.Summary = removal, summary
-		return []source.Change{change}
-	}
-	first := source.Change{Kind: change.Kind, Name: change.Name, CloudName: change.CloudName, Action: plan.Update, Summary: summary}
-	first.Group = change.Group
-	first.Group.Nodes, first.Group.Removal, first.Group.Relabelled = removal.Nodes, removal, nil
-	launched := min(removal.MaxSurge, change.Group.Scaling.Count)
-	first.Group.Scaling, first.Group.NewTemplate = fixedSize(launched, 0), launched > 0 && change.Group.NewTemplate
-
-	rest := &change.Group
-	rest.Nodes, rest.Removal.Nodes = filter(rest.Nodes, isLeft), left
-	rest.Scaling = fixedSize(rest.Scaling.Count-launched, max(rest.Scaling.Bound-launched, 0))
-	return []source.Change{change, first}
-}
-
 // lacks returns a change that cannot be checked.
 func lacks(change source.Change, what string) []source.Change {
 	change.Unchecked = what

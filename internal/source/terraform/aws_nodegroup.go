@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -138,11 +137,7 @@ func eksScaleIn(limit time.Duration, fix string) *impact.Tool {
 // shrink adds to a change that the cloud takes the nodes beyond a size.
 func (a *awsReader) shrink(change source.Change, nodes []*corev1.Node, size int, tool *impact.Tool) []source.Change {
 	going := source.Names(a.mayGo(nodes, len(nodes)-size))
-	if size > 0 {
-		change.Notes = append(change.Notes, shrinkNote)
-	}
-	maps.DeleteFunc(change.Group.Relabelled, func(name string, _ *corev1.Node) bool { return slices.Contains(going, name) })
-	return alsoRemove(change, impact.Removal{Nodes: going, Tool: tool}, fmt.Sprintf("shrink from %s to %d", source.Count(len(nodes)), size))
+	return withShrink(change, impact.Removal{Nodes: going, Tool: tool}, fmt.Sprintf("shrink from %s to %d", source.Count(len(nodes)), size))
 }
 
 func (a *awsReader) undisturbedNodeGroup(

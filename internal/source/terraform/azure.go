@@ -42,14 +42,18 @@ func readAKS(_ context.Context, in *input, resources []Resource) []source.Change
 		pools[i] = in.newAKSPool(r)
 	}
 	markOtherClusters(pools)
-	changes := make([]source.Change, len(pools))
-	for i, pool := range pools {
-		changes[i] = pool.change()
+	var changes []source.Change
+	var onlyAdding []int
+	for _, pool := range pools {
+		if pool.Action.Creates() && !pool.deletesNodes() {
+			onlyAdding = append(onlyAdding, len(changes))
+		}
+		changes = append(changes, pool.changes()...)
 	}
 	// What is unknown of a new pool matters only if pods may have to move to it.
 	if !slices.ContainsFunc(changes, touchesNodes) {
-		for i, pool := range pools {
-			if changes[i].Unchecked != "" && pool.Action.Creates() && !pool.deletesNodes() {
+		for _, i := range onlyAdding {
+			if changes[i].Unchecked != "" {
 				changes[i].Unchecked, changes[i].Group = "", impact.NodeGroupChange{}
 			}
 		}

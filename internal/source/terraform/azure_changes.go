@@ -38,10 +38,12 @@ const aksTemporaryName = "temporary_name_for_rotation"
 // aksMostNodes is the largest pool that AKS allows.
 const aksMostNodes = 1000
 
-func (p aksPool) change() source.Change {
+// changes returns one change, or two for a pool that is upgraded and scaled in.
+func (p aksPool) changes() []source.Change {
 	change := p.newChange(cmp.Or(p.Before.Get("name").text(), p.After.Get("name").text()))
 	change.Fields = p.changedFields()
 	size := p.sizeInState()
+	var going []*corev1.Node
 	switch {
 	case p.Action == Forget:
 	case !p.isDefault && p.owner.Action.Deletes() && !p.owner.Deferred:
@@ -63,13 +65,18 @@ func (p aksPool) change() source.Change {
 	case p.rotates():
 		p.rotate(&change)
 	default:
-		p.update(&change)
+		going = p.update(&change)
 	}
-	if touchesNodes(change) {
-		p.checkMatch(&change)
-		p.reportReimaging(&change)
+	changes := []source.Change{change}
+	if len(going) > 0 {
+		removal := aksRemoval(&change, going, 0)
+		changes = withShrink(change, removal, "AKS drains and deletes "+source.Count(len(going)))
 	}
-	return change
+	if first := &changes[0]; touchesNodes(*first) {
+		p.checkMatch(first)
+		p.reportReimaging(first)
+	}
+	return changes
 }
 
 func (p aksPool) sizeInState() int {
@@ -165,12 +172,11 @@ func (p aksPool) resize(change *source.Change) {
 }
 
 // aksRemoval is how AKS empties a pool that it deletes, or the nodes that it scales in. It does not say how many it drains together.
-func aksRemoval(change *source.Change, nodes []*corev1.Node, surge int) {
-	tool := &impact.Tool{Name: "AKS", CordonsAll: true}
-	change.Group.Removal = impact.Removal{Nodes: source.Names(nodes), MaxSurge: surge, Successor: true, Tool: tool}
+func aksRemoval(change *source.Change, nodes []*corev1.Node, surge int) impact.Removal {
 	if len(nodes) > 1 {
-		change.Notes = append(change.Notes, "AKS drains within budgets, and is taken to drain all these nodes at once")
+		change.Notes = append(change.Notes, "AKS drains within budgets, and is taken to drain all the nodes that it deletes at once")
 	}
+	return impact.Removal{Nodes: source.Names(nodes), MaxSurge: surge, Successor: true, Tool: &impact.Tool{Name: "AKS", CordonsAll: true}}
 }
 
 func (p aksPool) delete(change *source.Change) {
@@ -178,7 +184,7 @@ func (p aksPool) delete(change *source.Change) {
 	if p.movesAway() {
 		change.Notes = append(change.Notes, "its replacement is in another cluster")
 	}
-	aksRemoval(change, p.nodes, 0)
+	change.Group.Removal = aksRemoval(change, p.nodes, 0)
 }
 
 func (p aksPool) create(change *source.Change) {
@@ -206,7 +212,7 @@ func (p aksPool) replace(change *source.Change) {
 	} else if !p.After.Get("kubernetes_cluster_id").Known() {
 		change.Notes = append(change.Notes, "kubernetes_cluster_id is known only after apply, and is taken to stay the same")
 	}
-	aksRemoval(change, p.nodes, surge)
+	change.Group.Removal = aksRemoval(change, p.nodes, surge)
 }
 
 // rotate is judged on its first half, in which the pool's name is on no node. The second half moves the same pods between like nodes.
@@ -236,11 +242,12 @@ func (p aksPool) rotate(change *source.Change) {
 		change.Group.Nodes = append(change.Group.Nodes, source.Names(leftOver)...)
 		change.Notes = append(change.Notes, fmt.Sprintf("a pool named %s exists, and the provider will use it and then delete it", temporary))
 	}
-	aksRemoval(change, slices.Concat(p.nodes, leftOver), change.Group.Scaling.Count)
+	change.Group.Removal = aksRemoval(change, slices.Concat(p.nodes, leftOver), change.Group.Scaling.Count)
 }
 
-// update is for a pool that stays, changed or not.
-func (p aksPool) update(change *source.Change) {
+// update is for a pool that stays, changed or not. It returns the nodes that a lower count takes.
+// The provider sends an upgrade and a count in one request, and AKS does not say which comes first, so the upgrade is sized for all nodes.
+func (p aksPool) update(change *source.Change) (going []*corev1.Node) {
 	p.resize(change)
 	group := &change.Group
 	if len(p.nodes) == 0 {
@@ -254,25 +261,22 @@ func (p aksPool) update(change *source.Change) {
 		p.requireKnown(change, "node_labels", "node_taints", "mode")
 		p.in.reportNoExecute(change, p.nodes, before, after)
 	}
-	switch going := len(p.nodes) - group.Scaling.Count; {
-	case !p.reachesNodes() || len(p.nodes) == 0:
+	if !p.reachesNodes() || len(p.nodes) == 0 {
 		p.leaveNodes(change)
+		return nil
+	}
+	going = p.in.mayGo(p.nodes, len(p.nodes)-group.Scaling.Count)
+	switch {
 	case p.upgrades():
 		p.upgrade(change)
-	case going > 0:
-		change.Summary = "AKS drains and deletes " + source.Count(going)
-		aksRemoval(change, p.in.mayGo(p.nodes, going), 0)
-		if going < len(p.nodes) {
-			change.Notes = append(change.Notes, shrinkNote)
-		}
+		clear(group.Relabelled)
+	case len(going) > 0:
 	case len(group.Relabelled) > 0:
 		change.Summary = "AKS changes the labels or taints of " + source.Count(len(p.nodes))
 	default:
 		p.leaveNodes(change)
 	}
-	for _, name := range group.Removal.Nodes {
-		delete(group.Relabelled, name)
-	}
+	return going
 }
 
 // leaveNodes is for an update that touches no pod. What is not known of it only keeps it from counting as room.

@@ -317,6 +317,31 @@ func TestAKSUpgrade(t *testing.T) {
 	})
 }
 
+func TestAKSUpgradesAndShrinks(t *testing.T) {
+	// A third node of web has no pod, so a shrink to one takes the two that have.
+	three := func(edits ...f.Edit) *cluster.Snapshot {
+		s := aksSnapshot(edits...)
+		idle := s.Nodes[1].DeepCopy()
+		idle.Name, idle.Labels[corev1.LabelHostname] = "web-3", "web-3"
+		s.Nodes = append(s.Nodes, idle)
+		return s
+	}
+	unguarded := three()
+	unguarded.Budgets = nil
+	had, patch := aksValues{"node_count": 3}, aksValues{"orchestrator_version": "1.32.9"}
+	both := aksWith(patch, aksValues{"node_count": 1})
+	autoscaled := aksWith(had, aksValues{"auto_scaling_enabled": true, "min_count": 1, "max_count": 3})
+	large := f.Wants("cpu=3")
+	runAKS(t, map[string]aksCase{
+		"the upgrade alone is safe": {unguarded, aksUpdate(had, patch), "", "upgrades 3 nodes"},
+		"the shrink is not":         {unguarded, aksUpdate(had, both), "workload-down", "drains and deletes 2 nodes"},
+		"a lower max_count":         {unguarded, aksUpdate(autoscaled, aksWith(patch, aksValues{"max_count": 1})), "workload-down", "upgrades"},
+		"within a budget":           {three(), aksUpdate(had, both), "", "drains and deletes 2 nodes"},
+		"too little is left":        {three(large), aksUpdate(had, both), "no-capacity", ""},
+		"but it can grow":           {three(large), aksUpdate(autoscaled, both), "", "drains and deletes 2 nodes"},
+	})
+}
+
 func TestAKSClusterSettingsThatReimage(t *testing.T) {
 	network := func(edit aksValues) []aksValues {
 		profile := aksWith(aksValues{"network_plugin": "azure", "network_plugin_mode": "overlay"}, edit)

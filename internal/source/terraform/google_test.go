@@ -127,6 +127,43 @@ func TestGKEUpdates(t *testing.T) {
 	}
 }
 
+func TestGKERollsAndShrinks(t *testing.T) {
+	// The busiest node of each zone has a pod of pair, and no other does.
+	pair := func(s *cluster.Snapshot) {
+		withoutPods(s)
+		running("pair", 2)(s)
+		s.Pods[1].Spec.NodeName = s.Nodes[2].Name
+	}
+	const lower = "node_count: 1"
+	for name, test := range map[string]editCase{
+		"the roll alone is safe": {plan: gkeUpdate(nil, gkeNewVersion), cluster: pair},
+		"a version comes after the shrink": {
+			plan: gkeUpdate(nil, gkeNewVersion, lower), cluster: pair, want: "not-simulated workload-down",
+			says: []string{"GKE rolls 2 nodes, 1 at a time", "GKE removes 2 nodes at once"},
+		},
+		"a machine type comes before it": {
+			plan: gkeUpdate(nil, gkeLarge, lower), cluster: pair, want: "not-simulated workload-down",
+			says: []string{"GKE rolls 4 nodes, 1 at a time", "GKE removes 2 nodes at once"},
+		},
+		"larger machines take the pods": {plan: gkeUpdate(nil, gkeLarge, lower), want: "not-simulated"},
+		"the same machines do not":      {plan: gkeUpdate(nil, gkeNewVersion, lower), want: "no-capacity not-simulated"},
+		"unless the pool can grow":      {plan: gkeUpdate([]string{gkeAutoscales}, gkeNewVersion, lower), want: "not-simulated"},
+		"to nothing": {
+			plan: gkeUpdate(nil, gkeNewVersion, "node_count: 0"), cluster: withoutPods, want: "not-simulated",
+			says: []string{"GKE removes 4 nodes at once"}, hides: []string{"GKE rolls"},
+		},
+		"and a zone goes": {
+			plan: gkeUpdate(nil, gkeNewVersion, lower, "node_locations: [us-central1-a]"), cluster: withoutPods, want: "not-simulated",
+			says: []string{"GKE rolls 1 node,", "GKE removes 1 node at once", "delete 2 nodes in us-central1-b"},
+		},
+		"what is not checked is one result": {
+			plan: gkeUpdate(nil, "node_config.machine_type: ?", lower), want: "not-simulated unchecked", hides: []string{"GKE removes"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) { test.run(t, gkeSnapshot()) })
+	}
+}
+
 func TestGKEReplacementsAndDeletions(t *testing.T) {
 	startsSmall := []string{"node_count: ?", "initial_node_count: 1"}
 	oldShape := []string{"node_locations: null", "location: null", "region: us-central1", "node_config.effective_taints: null"}

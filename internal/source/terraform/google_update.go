@@ -84,7 +84,7 @@ func (p gkePool) update() []source.Change {
 	}
 	staying, lost := filter(p.nodes, inZones), filter(p.nodes, func(node *corev1.Node) bool { return !inZones(node) })
 
-	change := p.updateOf(staying, zones)
+	change, going := p.updateOf(staying, zones)
 	if !zonesKnown {
 		change.Unchecked = unknownValue("node_locations")
 	}
@@ -92,25 +92,26 @@ func (p gkePool) update() []source.Change {
 	if dropsZone {
 		p.checkMatch(&change)
 	}
+	changes := gkeShrink(change, going)
 	if len(lost) == 0 || change.Unchecked != "" {
-		return []source.Change{change}
+		return changes
 	}
 	names := source.Names(lost)
 	summary := fmt.Sprintf("delete %s in %s at once", source.Count(len(lost)), joinZones(labelValues(lost, corev1.LabelTopologyZone)))
 	removal := impact.Removal{Nodes: names, Tool: &impact.Tool{Name: "GKE", Method: impact.Terminates, Fix: "drain those nodes first"}}
-	if len(change.Group.Removal.Nodes) == 0 {
+	if len(changes[0].Group.Removal.Nodes) == 0 {
 		change.Summary, change.Group.Nodes, change.Group.Removal = summary, source.Names(p.nodes), removal
 		return []source.Change{change}
 	}
-	return []source.Change{change, {
+	return append(changes, source.Change{
 		Kind: p.Type, Name: p.Address + ":node_locations", CloudName: p.name(), Action: plan.Delete, Summary: summary,
 		Group: impact.NodeGroupChange{Nodes: names, Removal: removal},
-	}}
+	})
 }
 
-// updateOf says what an update does to the nodes in the zones that the pool keeps.
-func (p gkePool) updateOf(nodes []*corev1.Node, zones []string) source.Change {
-	change := p.newChange(p.name())
+// updateOf says what an update does to the nodes in the zones that the pool keeps, apart from taking those that are going.
+func (p gkePool) updateOf(nodes []*corev1.Node, zones []string) (change source.Change, going []*corev1.Node) {
+	change = p.newChange(p.name())
 	change.Fields = p.poolFields()
 	rolls := backend.HasEffect(change.Fields, backend.Roll)
 	relabels := p.Changed("node_config.labels", "node_config.taint")
@@ -124,7 +125,7 @@ func (p gkePool) updateOf(nodes []*corev1.Node, zones []string) source.Change {
 		if len(change.Group.Templates) > 0 {
 			change.Group.Scaling = p.scaling(count, zones)
 		}
-		return change
+		return change, nil
 	}
 
 	change.Group = impact.NodeGroupChange{Nodes: source.Names(nodes), Scaling: p.scaling(count, zones), NewTemplate: rolls || relabels}
@@ -135,23 +136,29 @@ func (p gkePool) updateOf(nodes []*corev1.Node, zones []string) source.Change {
 	before, after := p.registrations(&source.Change{})
 	switch {
 	case rolls:
-		p.addRoll(&change, nodes)
-	case len(going) > 0:
-		p.addShrink(&change, going)
+		p.addRoll(&change, rolledByGKE(change.Fields, nodes, going))
 	case relabels:
 		change.Summary = "change the labels and taints of " + source.Count(len(nodes)) + " as they run"
 	default:
 		change.Summary = "no node goes"
 	}
 	if !rolls {
-		kept := filter(nodes, func(node *corev1.Node) bool { return !slices.Contains(going, node) })
-		change.Group.Relabelled = relabelled(kept, before, after)
+		change.Group.Relabelled = relabelled(nodes, before, after)
 	}
 	p.in.reportNoExecute(&change, p.nodes, before, after)
 	if rolls || relabels || shrinks {
 		p.checkMatch(&change)
 	}
-	return change
+	return change, going
+}
+
+// rolledByGKE returns the nodes that a roll takes. The provider updates node_config, then the size, and then the version and the network.
+func rolledByGKE(fields []backend.Change, nodes, going []*corev1.Node) []*corev1.Node {
+	beforeResize := func(f backend.Change) bool { return f.Effect == backend.Roll && !slices.Contains(gkePoolRolls, f.Path) }
+	if slices.ContainsFunc(fields, beforeResize) {
+		return nodes
+	}
+	return filter(nodes, func(node *corev1.Node) bool { return !slices.Contains(going, node) })
 }
 
 // resize returns the pool's size after an update, and the nodes that a lower node_count takes. That count is for each zone.
@@ -168,16 +175,15 @@ func (p gkePool) resize(nodes []*corev1.Node, zones []string) (count int, going 
 	return perZone * len(zones), going
 }
 
-func (p gkePool) addShrink(change *source.Change, going []*corev1.Node) {
-	change.Summary = "GKE removes " + source.Count(len(going)) + " at once"
-	change.Group.Removal = impact.Removal{
-		Nodes: source.Names(going), Tool: &impact.Tool{Name: "GKE", CordonsAll: true, BudgetLimit: gkeBudgetLimit},
+// gkeShrink adds to a change that a lower node_count takes some nodes, if it does.
+func gkeShrink(change source.Change, going []*corev1.Node) []source.Change {
+	if len(going) == 0 {
+		return []source.Change{change}
 	}
-	if len(going) < len(change.Group.Nodes) {
-		change.Notes = append(change.Notes, shrinkNote)
-	}
-	assume(change, "GKE is taken to drain the nodes that a lower node_count removes, which its API does not promise",
+	assume(&change, "GKE is taken to drain the nodes that a lower node_count removes, which its API does not promise",
 		"to be sure, drain the nodes that are to go, and delete them from their instance groups")
+	removal := impact.Removal{Nodes: source.Names(going), Tool: &impact.Tool{Name: "GKE", CordonsAll: true, BudgetLimit: gkeBudgetLimit}}
+	return withShrink(change, removal, "GKE removes "+source.Count(len(going))+" at once")
 }
 
 // addRoll reads the upgrade settings from before the change, since the provider writes new ones after the roll.

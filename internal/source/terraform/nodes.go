@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -64,30 +63,6 @@ func (in *input) mayChangeCluster(pool Resource, attribute, clusterType string) 
 // assume adds a not-simulated warning about the group itself.
 func assume(change *source.Change, message, fix string) {
 	change.Findings = append(change.Findings, impact.NewFinding(v1.NotSimulated, change.Object(), message, fix))
-}
-
-// shrinkNote goes with the nodes that mayGo returns, unless those are all.
-const shrinkNote = "the cloud chooses which nodes go; the check keeps the zones even, " +
-	"and takes first those that a budget would hold, then the busiest"
-
-// mayGo returns the nodes that a shrink by count is taken to remove. Clouds take from their largest zone, with no regard to pods.
-func (in *input) mayGo(nodes []*corev1.Node, count int) []*corev1.Node {
-	evicted := in.evictedFrom(nodes)
-	pods, held := countByNode(evicted), countByNode(in.heldByBudgets(evicted))
-	worstFirst := func(a, b *corev1.Node) int {
-		return cmp.Or(held[b.Name]-held[a.Name], pods[b.Name]-pods[a.Name], cmp.Compare(a.Name, b.Name))
-	}
-	byZone := map[string][]*corev1.Node{}
-	for _, node := range slices.SortedFunc(slices.Values(nodes), worstFirst) {
-		byZone[zoneOf(node)] = append(byZone[zoneOf(node)], node)
-	}
-	var going []*corev1.Node
-	for range min(count, len(nodes)) {
-		zones := filter(slices.Collect(maps.Values(byZone)), func(left []*corev1.Node) bool { return len(left) > 0 })
-		largest := slices.MinFunc(zones, func(a, b []*corev1.Node) int { return cmp.Or(len(b)-len(a), worstFirst(a[0], b[0])) })
-		going, byZone[zoneOf(largest[0])] = append(going, largest[0]), largest[1:]
-	}
-	return going
 }
 
 // evictedFrom returns the pods that a drain of some nodes would evict.
