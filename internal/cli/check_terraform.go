@@ -43,6 +43,13 @@ output of "terraform show -json PLANFILE" or OpenTofu's, from a file or, with -,
 			opts.noCluster = !plan.NeedsCluster() && len(selectors) == 0
 			options := terraform.Options{Nodes: selectors, AWS: newAWSLookup(defaultConnectors(&clusters{}))}
 			return a.runCheck(cmd, &opts, func(ctx context.Context, s *cluster.Snapshot) ([]source.Change, error) {
+				if !opts.noCluster && opts.snapshot.loaded == nil {
+					client, err := opts.cluster.clusters.connect("")
+					if err != nil {
+						return nil, err
+					}
+					options.Kubeconfig = terraform.Kubeconfig{Cluster: client.Cluster, Server: client.Server}
+				}
 				return terraform.Changes(ctx, plan, s, options)
 			})
 		},

@@ -51,7 +51,8 @@ func (d *demo) checkTerraformPlan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	changes, err := terraform.Changes(ctx, plan, snapshot, terraform.Options{})
+	kubeconfig := terraform.Kubeconfig{Cluster: "arn:aws:eks:" + awssim.Region + ":" + awssim.AccountID + ":cluster/prod"}
+	changes, err := terraform.Changes(ctx, plan, snapshot, terraform.Options{Kubeconfig: kubeconfig})
 	if err != nil {
 		return err
 	}

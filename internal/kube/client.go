@@ -42,6 +42,8 @@ var (
 type Client struct {
 	// Name is the kubeconfig context, for messages.
 	Name string
+	// Cluster is the name of that context's cluster, and Server its address. Only Connect sets them.
+	Cluster, Server string
 	// OwnNode names the node that this process runs on, if any.
 	OwnNode string
 
@@ -83,6 +85,7 @@ func Connect(path, contextName string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig's context %s cannot be used: %w", contextName, err)
 	}
+	c.Cluster, c.Server = file.Contexts[contextName].Cluster, config.Host
 	c.namespace = cmp.Or(file.Contexts[contextName].Namespace, c.namespace)
 	return c, nil
 }

@@ -58,8 +58,8 @@ type awsReader struct {
 	*input
 	// members holds each EKS node group's present nodes.
 	members map[resourceID]membership
-	// here holds the names that the plan has for this cluster: those of the groups that have nodes in it.
-	here []string
+	// here holds the clusters of the groups that have nodes in this one.
+	here []eksClusterID
 	// launched holds the addresses of the launch templates that some group refers to.
 	launched map[string]bool
 }
@@ -72,18 +72,13 @@ func (r Resource) id() resourceID { return resourceID{r.Address, r.Deposed} }
 type membership struct {
 	nodes   []*corev1.Node
 	lacking string
+	// evidence is of whether the group is in this cluster.
+	evidence
 }
 
 func readAWS(ctx context.Context, in *input, resources []Resource) []source.Change {
 	a := &awsReader{input: in, members: map[resourceID]membership{}, launched: map[string]bool{}}
-	for _, r := range resources {
-		if r.Type == awsNodeGroup {
-			a.members[r.id()] = a.nodeGroupMembers(r)
-			if len(a.members[r.id()].nodes) > 0 {
-				a.here = append(a.here, r.Before.Get("cluster_name").text())
-			}
-		}
-	}
+	a.findMembers(ctx, resources)
 	var changes []source.Change
 	for _, r := range resources {
 		switch r.Type {
@@ -132,7 +127,7 @@ func (a *awsReader) isElsewhere(name string) bool {
 	isNew := slices.ContainsFunc(a.plan.ofType(awsCluster), func(r Resource) bool {
 		return r.Action == Create && r.After.Get("name").Is(name)
 	})
-	return isNew || (len(a.here) > 0 && !slices.Contains(a.here, name))
+	return isNew || (len(a.here) > 0 && !slices.ContainsFunc(a.here, eksClusterID{name: name}.mayBe))
 }
 
 // resized returns how many nodes a group has once its size has gone from before to after. The cluster may be newer than the plan.

@@ -25,7 +25,7 @@ func (a *awsReader) controlPlane(r Resource) []source.Change {
 			strings.Join(dropped, " --delete ")+", and then pass --nodes '"+r.Address+"="+noNodes+"'")
 	}
 	_, given := a.selected(r)
-	isHere := given || slices.Contains(slices.Concat(a.here, labelValues(a.snapshot.Nodes, "alpha.eksctl.io/cluster-name")), name)
+	isHere := given || a.isThisCluster(eksClusterOf(r))
 	if r.Action == Update && r.Changed("version") && isHere {
 		return a.upgrade(change, r)
 	}
@@ -42,6 +42,13 @@ func (a *awsReader) controlPlane(r Resource) []source.Change {
 	addBlocker(&change, v1.WorkloadDown, "the cluster is deleted, and every workload with it",
 		"undo what replaces it, or move the workloads to another cluster first")
 	return []source.Change{change}
+}
+
+func (a *awsReader) isThisCluster(id eksClusterID) bool {
+	if shown := a.clusterEvidence(id); shown != (evidence{}) {
+		return shown.confirms
+	}
+	return slices.ContainsFunc(a.here, id.mayBe) || slices.Contains(labelValues(a.snapshot.Nodes, eksctlClusterLabel), id.name)
 }
 
 // upgrade returns a change only if the control plane would get too far ahead of some kubelet. It is upgraded before any node is.

@@ -192,9 +192,10 @@ type planCase struct {
 	// more holds other keys of the plan.
 	more attrs
 	// cluster is webCluster() by default.
-	cluster *cluster.Snapshot
-	aws     terraform.AWS
-	nodes   []string
+	cluster    *cluster.Snapshot
+	aws        terraform.AWS
+	kubeconfig terraform.Kubeconfig
+	nodes      []string
 	// want lists "unchecked" and the blockers, as CODE:NAME. The name is left out where it is the resource's.
 	want string
 	// says are texts of the result, and hides are not.
@@ -216,7 +217,7 @@ func (c planCase) check(t *testing.T) *plan.Plan {
 	if c.cluster == nil {
 		c.cluster = webCluster()
 	}
-	changes, err := terraform.Changes(t.Context(), p, c.cluster, terraform.Options{Nodes: selectors, AWS: c.aws})
+	changes, err := terraform.Changes(t.Context(), p, c.cluster, terraform.Options{Nodes: selectors, AWS: c.aws, Kubeconfig: c.kubeconfig})
 	if err != nil {
 		t.Fatal(err)
 	}

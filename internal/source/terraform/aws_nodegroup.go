@@ -44,28 +44,6 @@ var (
 	eksSizes   = []string{"scaling_config.desired_size", "scaling_config.min_size", "scaling_config.max_size"}
 )
 
-// nodeGroupMembers leaves out the nodes that have the group's name, but show that they are of another cluster's group.
-func (a *awsReader) nodeGroupMembers(r Resource) membership {
-	name := r.Before.Get("node_group_name").text()
-	nodes, sought := a.nodesOf(r, source.EKSLabel, name), "has the label "+source.EKSLabel+"="+name
-	if _, given := a.selected(r); !given {
-		for _, expected := range [][2]string{
-			{corev1.LabelTopologyRegion, a.region(r)},
-			{"alpha.eksctl.io/cluster-name", r.Before.Get("cluster_name").text()},
-			{"eks.amazonaws.com/sourceLaunchTemplateId", r.Before.Get("launch_template.id").text()},
-		} {
-			key, value := expected[0], expected[1]
-			if actual := labelValues(nodes, key); value != "" && len(actual) > 0 && !slices.Contains(actual, value) {
-				nodes, sought = nil, sought+" together with "+key+"="+value
-			}
-		}
-	}
-	if size := r.Before.Get("scaling_config.desired_size").number(); size > 0 && len(nodes) == 0 {
-		return membership{lacking: missingNodes(r, size, sought)}
-	}
-	return membership{nodes: nodes}
-}
-
 func (a *awsReader) nodeGroup(ctx context.Context, r Resource) []source.Change {
 	members := a.members[r.id()]
 	name, _ := r.After.Get("node_group_name").Text()
@@ -103,10 +81,9 @@ func (a *awsReader) nodeGroup(ctx context.Context, r Resource) []source.Change {
 	case r.Action == Update:
 		keepMachines(&change.Group, nodes, before.listed, after.listed)
 	}
-	if lacking != "" {
+	if lacking = cmp.Or(a.confirmMembers(ctx, &change, r), lacking); lacking != "" {
 		return lacks(change, lacking)
 	}
-	a.confirmMembers(ctx, &change, r, nodes)
 	if r.Action.Deletes() {
 		const fix = "add the new group in one apply, and drain this one before you remove it in the next"
 		replaceAll(&change, r, eksScaleIn(eksDeletionLimit, fix))
@@ -157,7 +134,7 @@ func (a *awsReader) undisturbedNodeGroup(
 		keepMachines(&change.Group, nodes, before.listed, after.listed)
 	case !known:
 		lacking = unknownValue("cluster_name")
-	case a.isElsewhere(clusterName):
+	case a.members[r.id()].against != "" || a.isElsewhere(clusterName):
 		lacking = "it is of another cluster"
 	default:
 		lacking = a.predict(ctx, &change, r, nil, before, after)
@@ -256,18 +233,5 @@ func rollNodeGroup(change *source.Change, r Resource, nodes []*corev1.Node) {
 	change.Summary = fmt.Sprintf("EKS rolls %s, %d at a time", source.Count(len(nodes)), min(tool.AtOnce, len(nodes)))
 	if r.Changed(eksSizes...) || r.Changed("labels", "taint", "update_config") {
 		change.Notes = append(change.Notes, "the roll comes first, so new sizes, labels, taints and update_config apply only once it is done")
-	}
-}
-
-// confirmMembers warns if AWS says that the nodes with the group's name are not its instances.
-func (a *awsReader) confirmMembers(ctx context.Context, change *source.Change, r Resource, nodes []*corev1.Node) {
-	group := r.Before.Get("resources.autoscaling_groups.name").text()
-	if _, given := a.selected(r); given || group == "" {
-		return
-	}
-	instances, own, err := a.instanceNodes(ctx, r, group)
-	if err == nil && instances > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return slices.Contains(own, node) }) {
-		assume(change, "the nodes that were checked have its name, but none is one of its instances, so it may be of another cluster",
-			"check that --context is the right cluster")
 	}
 }

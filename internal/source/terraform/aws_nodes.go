@@ -269,14 +269,8 @@ func (a *awsReader) zonesOf(ctx context.Context, r Resource, subnets Value) []st
 	if !known || len(ids) == 0 {
 		return nil
 	}
-	var zones []string
-	inPlan := a.plan.ofType(awsSubnet)
-	for _, id := range ids {
-		if i := slices.IndexFunc(inPlan, func(subnet Resource) bool { return subnet.Before.Get("id").Is(id) }); i >= 0 {
-			zones = append(zones, inPlan[i].Before.Get("availability_zone").text())
-		}
-	}
-	if len(zones) < len(ids) {
+	zones := a.plannedZones(ids)
+	if zones == nil {
 		if a.AWS == nil {
 			return nil
 		}
@@ -286,6 +280,20 @@ func (a *awsReader) zonesOf(ctx context.Context, r Resource, subnets Value) []st
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(zones)))
+}
+
+// plannedZones returns the zone of each of some subnets, or nil unless the plan has them all.
+func (a *awsReader) plannedZones(ids []string) []string {
+	var zones []string
+	inPlan := a.plan.ofType(awsSubnet)
+	for _, id := range ids {
+		i := slices.IndexFunc(inPlan, func(subnet Resource) bool { return subnet.Before.Get("id").Is(id) })
+		if i < 0 {
+			return nil
+		}
+		zones = append(zones, inPlan[i].Before.Get("availability_zone").text())
+	}
+	return zones
 }
 
 // zonesOfGroupIn returns those of an EKS node group that has just these subnets and a node in each, or nil.

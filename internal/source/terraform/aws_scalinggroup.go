@@ -217,7 +217,9 @@ func (g *scalingGroup) findNodes(ctx context.Context) (lacking string) {
 		g.nodes = nodes
 	}
 	if len(g.nodes) > 0 {
-		g.here = append(g.here, clusterTags(g.Before)...)
+		for _, name := range clusterTags(g.Before) {
+			g.here = append(g.here, eksClusterID{name: name})
+		}
 	}
 	return ""
 }

@@ -23,6 +23,14 @@ type Options struct {
 	Nodes NodeSelectors
 	// AWS may be nil.
 	AWS AWS
+	// Kubeconfig is zero unless the snapshot is read through one.
+	Kubeconfig Kubeconfig
+}
+
+// Kubeconfig is what one says of the cluster that is checked.
+type Kubeconfig struct {
+	// Cluster is its name there, and Server the address of its API server.
+	Cluster, Server string
 }
 
 // input is what every reader works from.
