@@ -16,7 +16,8 @@ func TestBuiltInTablesAreWhole(t *testing.T) {
 		for _, m := range types {
 			sized := m.VCPUs > 0 && m.MemoryMiB > 0 && (m.Arch == "amd64" || m.Arch == "arm64")
 			networked := cloud != AWS || (m.NetworkInterfaces > 0 && m.AddressesPerInterface > 0)
-			if !sized || !networked || seen[strings.ToLower(m.Name)] {
+			hasDiskLimit := cloud != Azure || m.DiskAttachments > 0 // Without one, a new node would take any number of volumes.
+			if !sized || !networked || !hasDiskLimit || seen[strings.ToLower(m.Name)] {
 				t.Errorf("%s: incomplete or repeated: %+v", cloud, m)
 			}
 			seen[strings.ToLower(m.Name)] = true
@@ -44,6 +45,7 @@ func TestLookup(t *testing.T) {
 		Azure: {
 			"Standard_D4s_v5": "amd64 4 16384 0", "standard_e8pds_v5": "arm64 8 65536 0", "Standard_E16-4s_v5": "amd64 4 131072 0",
 			"Standard_NC64as_T4_v3": "amd64 64 450560 4", "Standard_D3s_v5": "", "custom-6-23040": "",
+			"Standard_EC32as_v5": "amd64 32 196608 0",
 		},
 	} {
 		for name, want := range cases {
