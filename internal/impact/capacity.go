@@ -42,7 +42,7 @@ func (c *check) checkRoom(judged, others []*affectedPod, alreadyShort int, prefi
 	placementsPerRound := (len(pods) + len(c.pending)) * len(scenarioSets) * len(scenarioSets[0])
 	trials := min(max(placementBudget/placementsPerRound, minTrials), maxTrials)
 	pl := newPlacer(c.sim, groups, pods, c.pending, trials)
-	pl.provisioners = c.provisioners
+	pl.provisioners, pl.steps = c.provisioners, c.removalSteps(pods)
 
 	var worst shortage
 	var preempted preemptions
@@ -110,18 +110,15 @@ func difference(a, b scenario) certainty {
 
 func (c *check) reportCapacity(pods []*affectedPod, short shortage, alreadyShort int, atRisk map[*affectedPod]certainty, prefix string) {
 	blocked := short.report(pods, alreadyShort, prefix)
-	givenUpOn := map[string]bool{}
-	for _, p := range pods {
-		givenUpOn[p.workload] = givenUpOn[p.workload] || p.isGivenUpOn()
-	}
+	givenUpBy := givenUpByWorkload(pods)
 	for _, p := range pods {
 		fit, isAtRisk := atRisk[p]
 		switch {
 		case blocked[p.workload] || p.maybeUnschedulable: // Reported already.
 		case p.neededUnconfirmed != nil:
 			p.reportUnconfirmed(p.neededUnconfirmed)
-		case givenUpOn[p.workload] && len(p.provisioners) > 0:
-			p.reportGivenUpOn(pods)
+		case slices.Contains(p.provisioners, givenUpBy[p.workload]):
+			p.reportGivenUpOn(givenUpBy[p.workload], pods)
 		case !isAtRisk:
 		case p.mayNeedOvershoot:
 			p.reportOvershoot()

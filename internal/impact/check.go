@@ -133,8 +133,11 @@ type affectedPod struct {
 	provisioners      []*provisioner
 	refusal           *schedule.Reason
 	neededUnconfirmed *provisioner
-	// neededProvisioner says that one gave it a node in some trial, and mayNeedOvershoot that a limit on nodes puts it at risk.
-	neededProvisioner, mayNeedOvershoot bool
+	// servedBy are those that gave it a node in some trial, and givenUpBy one whose node it needed and would not get.
+	servedBy  []*provisioner
+	givenUpBy *provisioner
+	// mayNeedOvershoot says that a limit on nodes puts it at risk.
+	mayNeedOvershoot bool
 	// These say that it has been reported as matching no node, or as perhaps matching none.
 	unschedulable, maybeUnschedulable bool
 	// matchesToday says that it could restart on its node as that is before it is relabelled.

@@ -45,7 +45,8 @@
 // # Nodes that are sized to the pods
 //
 // A group with a [Provisioner] is the other way round: its autoscaler picks the machine type and the zone to suit
-// the pods, so there is nothing to predict. provisioner.go launches its nodes, and sized.go has its part in each step.
+// the pods, so there is nothing to predict. provisioner.go launches its nodes, sized.go matches pods to it, and sizedroom.go
+// has its part in the trials. batches.go says which pods it sees together, and droppedterms.go which it gives up on.
 //
 // # Adding a finding
 //

@@ -76,3 +76,20 @@ func (r *rolloutSimulation) scaleUp(nodes []*schedule.Node, options drainOptions
 	r.launchUpTo(pools[needed], pools[needed].target)
 	return true
 }
+
+// provision launches nodes for the pods that a drain has left waiting, and reports whether any got one.
+func (a *drainAttempt) provision() bool {
+	if a.provisioners == nil || len(a.provisioners.byWeight) == 0 {
+		return false
+	}
+	if a.preemption == NoPreemption {
+		for _, pod := range a.waiting {
+			_, victims := a.sim.FindVictims(pod, nil) // The scheduler does not wait for an autoscaler.
+			a.harmed = append(a.harmed, filter(victims, isLostIfPreempted)...)
+		}
+	}
+	launched, left := a.provisioners.placeAll(a.waiting)
+	placed := len(left) < len(a.waiting)
+	a.provisioned, a.waiting = append(a.provisioned, launched...), left
+	return placed
+}

@@ -77,6 +77,13 @@ func newProvisioner(sim *schedule.Cluster, change NodeGroupChange, described *Pr
 	return p
 }
 
+func (p *provisioner) hasLimits() bool { return len(p.Limits) > 0 }
+
+func (p *provisioner) limitsNodes() bool {
+	_, has := p.Limits[schedule.NodeCount]
+	return has
+}
+
 // match says whether, limits aside, it could launch a node that a pod matches and that has some labels.
 func (p *provisioner) match(pod *schedule.Pod, labels map[string]string) certainty {
 	matches := func(l *schedule.Launcher) bool { return l.Matches(pod, labels) }
@@ -133,12 +140,18 @@ type provision struct {
 	node    *schedule.Node
 	isNew   bool
 	refusal *schedule.Reason
-	// unconfirmed is set if the node is one that may not be had.
-	unconfirmed *provisioner
+	// by launches the node, which may not be had if it is unconfirmed.
+	by          *provisioner
+	unconfirmed bool
 }
 
 // provide makes a node for a pod that has no place, without placing it.
 func (ps *provisioners) provide(pod *schedule.Pod) provision {
+	return ps.provideFrom(pod, func(l *schedule.Launcher) bool { return !l.GivesUpOn(pod) })
+}
+
+// provideFrom is provide with only some of the launchers.
+func (ps *provisioners) provideFrom(pod *schedule.Pod, uses func(*schedule.Launcher) bool) provision {
 	if len(ps.byWeight) == 0 {
 		return provision{}
 	}
@@ -148,21 +161,25 @@ func (ps *provisioners) provide(pod *schedule.Pod) provision {
 		joinable = joinable[max(len(joinable)-maxInFlight, 0):]
 	}
 	for _, open := range slices.Backward(joinable) {
-		if open.of.ignores(pod) {
+		if open.of.ignores(pod) || !uses(open.launcher) {
 			continue
 		}
 		if (open.refusals < maxRefusals || pod.HasPodAffinity()) && open.launcher.Enlarge(open.node, pod, ps.confirmed) {
 			open.refusals = 0
-			return provision{node: open.node}
+			return provision{node: open.node, by: open.of}
 		}
 		open.refusals++
 	}
 	var result provision
 	willing := filter(ps.byWeight, func(p *provisioner) bool { return !p.ignores(pod) })
 	launch := func(p *provisioner, l *schedule.Launcher) bool {
+		if !uses(l) {
+			return false
+		}
 		node, refusal := l.Launch(pod, ps.confirmed)
 		result.node, result.isNew, result.refusal = node, node != nil, cmp.Or(result.refusal, refusal)
 		if node != nil {
+			result.by = p
 			ps.inFlight = append(ps.inFlight, &inFlightNode{node: node, of: p, launcher: l})
 		}
 		return node != nil
@@ -174,7 +191,7 @@ func (ps *provisioners) provide(pod *schedule.Pod) provision {
 	}
 	for _, p := range willing {
 		if slices.ContainsFunc(p.unconfirmed, func(l *schedule.Launcher) bool { return launch(p, l) }) {
-			result.unconfirmed = p
+			result.unconfirmed = true
 			return result
 		}
 	}

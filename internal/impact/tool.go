@@ -24,6 +24,9 @@ type Tool struct {
 	BudgetLimit time.Duration
 	// WaitsOutRequests says that it keeps a node for as long as a pod asks, where that is a limited time.
 	WaitsOutRequests bool
+	// LaunchesAhead says that it is the provisioners' own autoscaler. It finds nodes for all of a node's pods before it evicts any,
+	// and for one node after another unless all go together.
+	LaunchesAhead bool
 	// Fix says how to make the same change with a drain that honours budgets.
 	Fix string
 }

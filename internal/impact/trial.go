@@ -19,6 +19,9 @@ type placer struct {
 	sim          *schedule.Cluster
 	groups       []*nodeGroup
 	provisioners *provisioners
+	// steps take the pods' nodes away. With overshoots, each batch of their pods may go past a limit on nodes.
+	steps      []*removalStep
+	overshoots bool
 	// pods is sorted with the hardest to place first. pending may take room, but it is no failure if they find none.
 	pods, pending []*affectedPod
 	// required and expendable divide pods into those that must find a place and those that need not.
@@ -160,23 +163,33 @@ func (pl *placer) placeLikeScheduler(trial int) {
 	order = slices.Concat(pl.pending, order)
 	pick := func(p *schedule.Pod) *schedule.Node { return pl.sim.Pick(p, pl.random) }
 	if trial%2 == 1 && pl.mayScaleUp() {
-		order = placeUntilStuck(order, func(p *affectedPod) bool {
-			node := pick(p.Pod)
-			if node != nil {
-				pl.sim.Place(p.Pod, node)
-			}
-			return node != nil
-		})
+		order = pl.placeWithoutGrowth(order, pick)
 	}
-	pl.place(order, pick)
-	if trial%2 == 1 {
-		pl.placeAgainOnLaunched(order, pick)
+	// Small batches waste a share of any limit, but consolidation may win that back. So only some trials assume the worst of it.
+	limited := (*provisioner).limitsNodes
+	if trial%4 == 3 {
+		limited = (*provisioner).hasLimits
 	}
-	if slices.ContainsFunc(pl.required, func(p *affectedPod) bool { return p.Node() == nil && len(p.provisioners) > 0 }) {
-		for _, p := range pl.rivalsForLimits() {
-			pl.atRisk[p] = true
+	pl.inBatches(order, limited, pick, func(batch []*affectedPod) {
+		pl.place(batch, pick)
+		if trial%2 == 1 {
+			pl.placeAgainOnLaunched(batch, pick)
 		}
+	})
+	for _, p := range pl.rivalsForLimits() {
+		pl.atRisk[p] = true
 	}
+}
+
+// placeWithoutGrowth returns the pods that have no place on the nodes that are there.
+func (pl *placer) placeWithoutGrowth(pods []*affectedPod, choose func(*schedule.Pod) *schedule.Node) []*affectedPod {
+	return placeUntilStuck(pods, func(p *affectedPod) bool {
+		node := choose(p.Pod)
+		if node != nil {
+			pl.sim.Place(p.Pod, node)
+		}
+		return node != nil
+	})
 }
 
 // placeLikeToday puts each removed node's pods on its replacement. That finds a tight packing which the
@@ -195,7 +208,7 @@ func (pl *placer) placeLikeToday() {
 		return true
 	})
 	pl.shortAsToday = countByWorkload(filter(left, func(p *affectedPod) bool { return !cluster.Expendable(p.Object) }))
-	pl.place(left, pl.fullest)
+	pl.packInBatches(left, pl.fullest)
 }
 
 // binPack takes the hardest pods first. Trials alternate between the fullest node and the emptiest.
@@ -203,9 +216,9 @@ func (pl *placer) binPack(trial int) {
 	order := slices.Clone(pl.pods)
 	pl.perturb(order, trial/2)
 	if trial%2 == 0 {
-		pl.place(order, pl.fullest)
+		pl.packInBatches(order, pl.fullest)
 	} else {
-		pl.place(order, pl.sim.Find)
+		pl.packInBatches(order, pl.sim.Find)
 	}
 }
 

@@ -56,10 +56,11 @@ func (l *Launcher) Matches(p *Pod, labels map[string]string) bool {
 
 // GivesUpOn reports whether a pod has terms of node affinity that it does not try in full, and it has no node for those that it does.
 func (l *Launcher) GivesUpOn(p *Pod) bool {
-	d, tried := l.demandOfOne(p), l.triedSelector(p)
+	tried := l.triedSelector(p)
 	if tried == p.rules.selector {
 		return false
 	}
+	d := l.demandOfOne(p)
 	subsets := intersect(d.subsets, l.index.selectedBy(l.cluster.selectorFilter(tried), func() *corev1.NodeSelector { return tried }))
 	return !slices.ContainsFunc(subsets, func(s subset) bool { return l.cheapest(d, s, nil) != nil })
 }

@@ -13,15 +13,14 @@ const NodeCount corev1.ResourceName = "nodes"
 
 // Limits bound the total capacity of some nodes. A node counts for as long as it is in the cluster.
 type Limits struct {
-	// InOneBatch leaves the nodes that have been launched out of NodeCount. Karpenter tests that limit only before a batch of pods.
-	InOneBatch bool
-
 	cluster *Cluster
 	names   []corev1.ResourceName
 	totals  []int64
 	present []countedNode
 	// launched is pruned of the nodes that have been removed, since those never come back.
 	launched []countedNode
+	// anyCount lifts the limit on NodeCount.
+	anyCount bool
 }
 
 type countedNode struct {
@@ -93,12 +92,27 @@ func (l *Limits) left(without *Node) []int64 {
 			}
 		}
 	}
-	if i := slices.Index(l.names, NodeCount); i >= 0 && l.InOneBatch {
-		for _, counted := range l.launched {
-			if counted.node != without && l.cluster.has(counted.node) {
-				left[i]++
-			}
-		}
+	if l.anyCount {
+		left[slices.Index(l.names, NodeCount)] = 1
 	}
 	return left
 }
+
+// BeginBatch lifts a limit on nodes until EndBatch, unless it has been reached: Karpenter tests it only before each batch of pods.
+// Remains picks the nodes that have been removed from the cluster, but would still be there at that time.
+func (l *Limits) BeginBatch(remains func(*corev1.Node) bool) {
+	i := slices.Index(l.names, NodeCount)
+	if i < 0 {
+		return
+	}
+	left := l.left(nil)[i]
+	for _, counted := range l.present {
+		if !l.cluster.has(counted.node) && remains(counted.node.Object) {
+			left--
+		}
+	}
+	l.anyCount = left > 0
+}
+
+// EndBatch counts every node again.
+func (l *Limits) EndBatch() { l.anyCount = false }

@@ -119,7 +119,7 @@ func (p *poolEdit) delete() {
 
 // tool returns how Karpenter drains some nodes. Each has the grace period that its pool had when it was launched.
 func (p *poolEdit) tool(nodes []*corev1.Node) *impact.Tool {
-	tool := &impact.Tool{Name: toolName, WaitsOutRequests: true}
+	tool := &impact.Tool{Name: toolName, WaitsOutRequests: true, LaunchesAhead: true}
 	for _, node := range nodes {
 		text := p.before.Spec.Template.Spec.TerminationGracePeriod
 		if claim := p.claims[node.Name]; claim != nil {

@@ -57,6 +57,23 @@ func TestWhichPodsAPoolServes(t *testing.T) {
 			w.run("web", "n0 n1")
 			serving(pods(f.Requires(c5, m5), prefers(r5)), onlyC)(w)
 		}, "", findings{"not-simulated api": "a node for other pods"}},
+		{"beside pods that are given up on too", func(w *world) {
+			w.run("web", "n0 n1", f.Requires(c5, m5), prefers(r5))
+			serving(pods(f.Requires(c5, m5), prefers(r5)), onlyC)(w)
+		}, "", findings{"unschedulable api": "not the last", "unschedulable web": "not the last"}},
+		{"beside pods that bring a node of another pool", func(w *world) {
+			w.has(pool{name: "memory", requires: amd64 + in(aws+"category", "r")})
+			w.run("web", "n0 n1", f.Requires(r5))
+			serving(pods(f.Requires(c5, m5), prefers(r5)), onlyC)(w)
+		}, "", stranded("not the last")},
+		{"with a pool for the last term", func(w *world) {
+			w.has(pool{name: "backup", requires: amd64 + in(aws+"category", "m")})
+			serving(pods(f.Requires(c5, m5), prefers(r5)), onlyC)(w)
+		}, "", nil},
+		{"that is at its limit", func(w *world) {
+			w.has(pool{name: "backup", requires: amd64 + in(aws+"category", "m"), spec: "limits: {cpu: 0}"})
+			serving(pods(f.Requires(c5, m5), prefers(r5)), onlyC)(w)
+		}, "", stranded("not the last")},
 		{"with one that can", serving(pods(f.Requires(c5, m5), prefers(c5)), onlyC), "", nil},
 		{"a last term, with one that cannot", serving(pods(f.Requires(m5, c5), prefers(r5)), onlyC), "", nil},
 		{"a first term, under PreferNoSchedule", serving(pods(f.Requires(c5, m5)), avoided), "", stranded("not the last")},
@@ -190,6 +207,14 @@ func TestLimits(t *testing.T) {
 			w.applies(pool{requires: in(machine, "m5.large"), labels: "team: shop", spec: "limits: {" + limits + "}"})
 		}
 	}
+	deletedFor := func(limits string, edits ...f.Edit) func(*world) {
+		return func(w *world) {
+			w.has(pool{name: "next", requires: amd64, spec: "limits: {" + limits + "}"})
+			w.run("api", "n0 n1", append(edits, busy...)...)
+			w.guard("api", 1)
+			w.delete = []string{"default"}
+		}
+	}
 	runCases(t, []editCase{
 		{"just enough", serving(busy, limited("cpu: 4")), "", nil},
 		{"enough unless the scheduler spreads the small pods first", mixed("cpu: 4"), "",
@@ -201,11 +226,19 @@ func TestLimits(t *testing.T) {
 		}, "", findings{"no-capacity api": "limits", "not-simulated small": "order", above: "expires"}},
 		{"lowered, with no drift", serving(busy, pool{requires: amd64, spec: "limits: {cpu: 3}"}), "no node drifts",
 			findings{"no-capacity api": "the limits of NodePool/default", above: "expires"}},
-		{"one node that is large enough", serving(busy, pool{requires: amd64, spec: "limits: {nodes: 1}"}), "", findings{above: "expires"}},
-		{"which a drift never reaches", serving(busy, limited("nodes: 1")), "", findings{above: "no replacement"}},
-		{"but not for pods that keep apart", serving(append(busy, f.Apart(corev1.LabelHostname, "app=api")), pool{requires: amd64,
-			spec: "limits: {nodes: 1}"}),
-			"", findings{"not-simulated api": "goes past it only if", above: "expires"}},
+		{"one node, for pods whose nodes expire in turn", serving(busy, pool{requires: amd64, spec: "limits: {nodes: 1}"}), "",
+			findings{"no-capacity api": "limits", above: "expires"}},
+		{"or drift in turn", serving(busy, limited("nodes: 1")), "", findings{"no-capacity api": "limits", above: "no replacement"}},
+		{"as many nodes as it has", serving(busy, limited("nodes: 2")), "", nil},
+		{"a deleted pool's pods share one", deletedFor("nodes: 1"), "", nil},
+		{"or go past the limit together", deletedFor("nodes: 1", f.Apart(corev1.LabelHostname, "app=api")), "",
+			findings{"not-simulated api": "goes past it only if"}},
+		{"the pods of a pool that is just large enough are no rivals of another's", func(w *world) {
+			w.has(pool{name: "memory", requires: in(machine, "r5.large"), spec: "limits: {cpu: 0}"})
+			w.run("db", "n0 n1", f.Selects(aws+"category=r"))
+			serving(append(busy, f.Selects(aws+"category=m")), pool{requires: in(machine, "m5.large"), labels: "team: shop",
+				spec: "limits: {cpu: 4}"})(w)
+		}, "", findings{"no-capacity db": "limits of NodePool/memory"}},
 		{"a limit on nodes with none left", serving(busy, pool{requires: amd64, spec: "limits: {nodes: 0}"}), "",
 			findings{"no-capacity api": "limits"}},
 		{"types that are all above the limit", serving(busy, pool{requires: in(machine, "m5.4xlarge"), spec: "limits: {cpu: 8}"}), "",

@@ -126,11 +126,13 @@ func (t *trial) carryOut() outcome {
 
 // replace removes some claims' nodes at once, and offers every pod that is then without one.
 func (t *trial) replace(when string, claims []observed, o *outcome) {
-	for _, claim := range claims {
+	byNode := make([][]*replica, len(claims))
+	for i, claim := range claims {
 		t.tell("goes: %s", claim.Name)
 		for _, r := range t.replicas {
 			if r.node == claim.Status.NodeName {
 				t.withdraw(r)
+				byNode[i] = append(byNode[i], r)
 				o.moved++
 			}
 		}
@@ -144,6 +146,12 @@ func (t *trial) replace(when string, claims []observed, o *outcome) {
 	}
 	t.awaitRemoval(claims)
 
+	// Drift and expiry bring one node's pods at a time. All in one batch, they would go past a limit on nodes.
+	if t.edit.main.limits["nodes"] != "" && !t.edit.deleted {
+		for _, replicas := range byNode {
+			t.place(replicas)
+		}
+	}
 	pending := map[string]int{}
 	for _, r := range t.place(slices.DeleteFunc(slices.Clone(t.replicas), func(r *replica) bool { return r.node != "" })) {
 		pending[r.name]++
