@@ -54,6 +54,11 @@ rules:
   - apiGroups: [karpenter.azure.com]
     resources: [aksnodeclasses]
     verbs: [list]
+  # Its leader's Lease shows a Karpenter that runs outside the cluster, or under another name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [karpenter-leader-election]
+    verbs: [list]
   # The cluster autoscaler's status says which node groups it would grow.
   - apiGroups: [""]
     resources: [configmaps]

@@ -66,7 +66,7 @@ func (r Request) nodeGroups(changes []source.Change) []impact.NodeGroupChange {
 		}
 		groups[i].CloudLabels = catalog.CloudLabels(groups[i].Templates)
 	}
-	return growth.AddForCheck(r.Snapshot, groups)
+	return growth.Add(r.Snapshot, groups)
 }
 
 func (r Request) resource(change source.Change, found impact.Result) plan.Resource {

@@ -58,6 +58,8 @@ type Snapshot struct {
 	NodePools   []*NodePool  `json:"nodePools,omitempty"`
 	NodeClaims  []*NodeClaim `json:"nodeClaims,omitempty"`
 	NodeClasses []*NodeClass `json:"nodeClasses,omitempty"`
+	// KarpenterLeaseFault is what its leader's Lease showed at Time. It says nothing if KarpenterLease is in Unread.
+	KarpenterLeaseFault LeaseFault `json:"karpenterLeaseFault,omitempty"`
 
 	// AutoscalerGroups are the cluster autoscaler's.
 	AutoscalerGroups []AutoscalerGroup `json:"autoscalerGroups,omitempty"`
@@ -93,9 +95,18 @@ const (
 	NodeClaims         Resource = "nodeclaims"
 	// NodeClasses stands for those of any provider of Karpenter.
 	NodeClasses Resource = "nodeclasses"
+	// KarpenterLease is the one Lease that Karpenter's leader holds.
+	KarpenterLease Resource = "leases/" + KarpenterLeaseName
 	// AutoscalerStatus is the one ConfigMap that the cluster autoscaler writes.
 	AutoscalerStatus Resource = "configmaps/" + AutoscalerConfigMap
 )
 
 // Has reports whether a resource was read.
 func (s *Snapshot) Has(resource Resource) bool { return !slices.Contains(s.Unread, resource) }
+
+// AddUnread notes that a resource was not read.
+func (s *Snapshot) AddUnread(resource Resource) {
+	if s.Has(resource) {
+		s.Unread = slices.Sorted(slices.Values(append(slices.Clip(s.Unread), resource)))
+	}
+}

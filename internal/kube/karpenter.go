@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ const karpenterVersion = cluster.KarpenterGroup + "/v1"
 // ReadKarpenter adds Karpenter's objects to a snapshot that has its nodes. A cluster without the CRDs has none.
 // That they may not be listed is noted in Unread only if some node is Karpenter's.
 func (c *Client) ReadKarpenter(ctx context.Context, s *cluster.Snapshot) error {
+	s.KarpenterLeaseFault = cluster.LeaseMissing
 	if c.client.Discovery().RESTClient() == nil {
 		return nil // The demo's cluster is in memory.
 	}
@@ -35,8 +37,8 @@ func (c *Client) ReadKarpenter(ctx context.Context, s *cluster.Snapshot) error {
 		if !isWithheld(err) {
 			return err
 		}
-		if hasNodes && s.Has(resource) {
-			s.Unread = slices.Sorted(slices.Values(append(slices.Clip(s.Unread), resource)))
+		if hasNodes {
+			s.AddUnread(resource)
 		}
 		return nil
 	}
@@ -49,7 +51,22 @@ func (c *Client) ReadKarpenter(ctx context.Context, s *cluster.Snapshot) error {
 		return err
 	}
 	s.NodeClasses, err = c.nodeClasses(ctx, s.NodePools)
-	return optional(cluster.NodeClasses, err)
+	if err := optional(cluster.NodeClasses, err); err != nil {
+		return err
+	}
+	return c.readKarpenterLease(ctx, s)
+}
+
+// readKarpenterLease looks in every namespace. RBAC can limit such a list to the one name that it selects.
+func (c *Client) readKarpenterLease(ctx context.Context, s *cluster.Snapshot) error {
+	from := newSource[*coordinationv1.Lease]("leases", c.client.CoordinationV1().Leases(""))
+	leases, err := listAll(ctx, c, from, "metadata.name="+cluster.KarpenterLeaseName)
+	if isWithheld(err) {
+		s.AddUnread(cluster.KarpenterLease)
+		return nil
+	}
+	s.KarpenterLeaseFault = cluster.LeaseFaultOf(leases, s.Time)
+	return err
 }
 
 // nodeClasses returns those of every provider. Only the kinds that some pool refers to must be readable.

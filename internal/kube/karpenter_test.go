@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -15,7 +16,10 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 )
 
-const classSecret = "not-for-snapshots"
+const (
+	classSecret = "not-for-snapshots"
+	leasesPath  = "/apis/coordination.k8s.io/v1/leases"
+)
 
 // karpenterReplies is by path, with the token of a page after "?".
 func karpenterReplies() map[string]string {
@@ -25,6 +29,7 @@ func karpenterReplies() map[string]string {
 	return map[string]string{
 		"/apis": `{"groups": [{"name": "apps"}, {"name": "example.com", "versions": [{"groupVersion": "example.com/v2"}]},
 			{"name": "karpenter.k8s.aws", "versions": [{"groupVersion": "karpenter.k8s.aws/v1"}, {"groupVersion": "karpenter.k8s.aws/v1beta1"}]}]}`,
+		leasesPath:                             `{"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList"}`,
 		"/apis/karpenter.sh/v1":                `{}`,
 		"/apis/karpenter.sh/v1/nodepools":      `{"metadata": {"continue": "more"}, "items": [` + fmt.Sprintf(pool, "a") + `]}`,
 		"/apis/karpenter.sh/v1/nodepools?more": `{"items": [` + fmt.Sprintf(pool, "b") + `]}`,
@@ -49,6 +54,8 @@ func readKarpenterFrom(t *testing.T, replies map[string]string, pool, forbidden 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply, served := replies[strings.TrimSuffix(r.URL.Path+"?"+r.URL.Query().Get("continue"), "?")]
 		switch {
+		case r.URL.Path == leasesPath && r.URL.Query().Get("fieldSelector") != "metadata.name="+cluster.KarpenterLeaseName:
+			w.WriteHeader(http.StatusForbidden) // The role names that one.
 		case forbidden != "" && strings.HasSuffix(r.URL.Path, forbidden):
 			w.WriteHeader(http.StatusForbidden)
 		case !served:
@@ -63,7 +70,7 @@ func readKarpenterFrom(t *testing.T, replies map[string]string, pool, forbidden 
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &cluster.Snapshot{Nodes: []*corev1.Node{{}}}
+	s := &cluster.Snapshot{Time: time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC), Nodes: []*corev1.Node{{}}}
 	s.Nodes[0].Labels = map[string]string{cluster.NodePoolLabel: pool}
 	if err := client.ReadKarpenter(t.Context(), s); err != nil {
 		t.Fatal(err)
@@ -100,9 +107,26 @@ func TestKarpentersObjectsThatCannotBeRead(t *testing.T) {
 		{"but no node is Karpenter's", karpenterReplies(), "", "nodepools", nil},
 		{"a class that pools use", karpenterReplies(), "a", "others", []cluster.Resource{cluster.NodeClasses}},
 		{"one that none does", karpenterReplies(), "a", "ec2nodeclasses", nil},
+		{"the Lease", karpenterReplies(), "a", "leases", []cluster.Resource{cluster.KarpenterLease}},
 	} {
 		if got := readKarpenterFrom(t, tc.replies, tc.pool, tc.forbidden).Unread; !slices.Equal(got, tc.want) {
 			t.Errorf("%s: unread %v, want %v", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestKarpentersLease(t *testing.T) {
+	lease := func(holder, renewed string) string {
+		return fmt.Sprintf(`{"spec": {"holderIdentity": %q, "renewTime": "2026-03-01T%s.000000Z"}}`, holder, renewed)
+	}
+	held, stale, released := lease("pod", "11:59:58"), lease("pod", "11:50:00"), lease("", "11:59:58")
+	for items, want := range map[string]cluster.LeaseFault{
+		"": cluster.LeaseMissing, held: "", stale: cluster.LeaseLapsed, released: cluster.LeaseLapsed, stale + "," + held: "",
+	} {
+		replies := karpenterReplies()
+		replies[leasesPath] = `{"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList", "items": [` + items + `]}`
+		if got := readKarpenterFrom(t, replies, "a", "").KarpenterLeaseFault; got != want {
+			t.Errorf("%s: got %q, want %q", items, got, want)
 		}
 	}
 }

@@ -114,7 +114,7 @@ func (p *Planner) checkGrowth(ctx context.Context, ops []*Operation) error {
 
 // checkWithImages judges the changes beside the groups that autoscalers may grow, and reports on the changes alone.
 func (p *Planner) checkWithImages(ctx context.Context, snapshot *cluster.Snapshot, changes []impact.NodeGroupChange) impact.Report {
-	groups := growth.AddForCheck(snapshot, changes)
+	groups := growth.Add(snapshot, changes)
 	return impact.CheckWithImages(ctx, snapshot, groups, p.request.ReadImages)[:len(changes)]
 }
 

@@ -23,7 +23,7 @@ const kind = "PoolwrightSnapshot"
 
 // version rises whenever the check comes to read more of a cluster. An earlier release then refuses the file rather than
 // overlook a part of it, and Read must list in Snapshot.Unread what the earlier versions lack.
-const version = 1
+const version = 2
 
 // maxMiB bounds the file, and its JSON. That of 150,000 pods, the most that Kubernetes supports, is about a third of it.
 const maxMiB = 1024
@@ -105,10 +105,15 @@ func read(r io.Reader, limitMiB int64) (*cluster.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkHeader(data); err != nil {
+	var h header
+	if err := h.read(data); err != nil {
 		return nil, err
 	}
-	return decode(data)
+	s, err := decode(data)
+	if err == nil && h.Version == 1 {
+		s.AddUnread(cluster.KarpenterLease)
+	}
+	return s, err
 }
 
 func readAtMost(r io.Reader, mib int64) ([]byte, error) {
@@ -152,10 +157,9 @@ func decodeText(data []byte) ([]byte, error) {
 	return []byte(text), nil
 }
 
-// checkHeader comes first, since a newer version's fields may have other types.
-func checkHeader(data []byte) error {
-	var h header
-	err := json.Unmarshal(data, &h)
+// read comes first, since a newer version's fields may have other types.
+func (h *header) read(data []byte) error {
+	err := json.Unmarshal(data, h)
 	syntax, malformed := errors.AsType[*json.SyntaxError](err)
 	beginsAsOne := bytes.Contains(data[:min(len(data), 100)], []byte(kind))
 	switch {

@@ -125,8 +125,8 @@ func TestOtherFilesAreNamedForWhatTheyAre(t *testing.T) {
 		"a kubeconfig":        {"users: [{token: SECRET}]", "it is not a snapshot"},
 		"another archive":     {compressed(t, "SECRET"), "it is not a snapshot"},
 		"null":                {"null", "it is not a snapshot"},
-		"newer":               {edited(`"version":1,"time":`, `"version":2,"pods":7,"time":`), "of version 2, and this release reads"},
-		"no version":          {edited(`"version":1,`, ``), "it has no version"},
+		"newer":               {edited(`"version":2,"time":`, `"version":3,"pods":7,"time":`), "of version 3, and this release reads"},
+		"no version":          {edited(`"version":2,`, ``), "it has no version"},
 		"no time":             {edited(`"time"`, `"other"`), "does not say when"},
 		"a null":              {edited(`"pods":[`, `"pods":[null,`), "pods[0] is null"},
 		"a wrong type":        {edited(`"pods":[`, `"pods":["SECRET",`), "pods has a value of the wrong type"},
@@ -159,4 +159,12 @@ func FuzzRead(fuzz *testing.F) {
 			_ = Write(io.Discard, s) // It refuses some times, but must not meet a nil.
 		}
 	})
+}
+
+func TestTheFirstVersionLacksKarpentersLease(t *testing.T) {
+	s, err := Read(strings.NewReader(`{"kind": "PoolwrightSnapshot", "version": 1, "time": "2026-03-01T12:00:00Z"}`))
+	must(t, err)
+	if s.Has(cluster.KarpenterLease) {
+		t.Errorf("only %v are unread", s.Unread)
+	}
 }

@@ -28,9 +28,12 @@ const readyNodePool = `---
 {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, status: {conditions: [{type: Ready, status: "True"}]},
   spec: {template: {metadata: {labels: {%s: %s}}, spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default},
     requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m6i.large]}]}}}}
+---
+{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: karpenter-leader-election, namespace: kube-system},
+  spec: {holderIdentity: test, renewTime: "2100-01-01T00:00:00.000000Z"}}
 `
 
-// addNodePool makes Karpenter's objects, with no Karpenter, until the test ends.
+// addNodePool makes Karpenter's objects and its Lease, with no Karpenter, until the test ends.
 func (w *world) addNodePool() {
 	crds, objects := filepath.Join(w.home, "crds.yaml"), filepath.Join(w.home, "nodepool.yaml")
 	definitions := fmt.Sprintf(karpenterCRD, "karpenter.sh", "NodePool", "nodepools") +
@@ -45,6 +48,7 @@ func (w *world) addNodePool() {
 		_, err := w.Kubectl(w.t, "apply", "-f", objects)
 		return err == nil
 	})
+	w.t.Cleanup(func() { must(w.Kubectl(w.t, "delete", "lease", "-n", "kube-system", "karpenter-leader-election"))(w.t) })
 }
 
 // The test stands in for Karpenter: for each Pending pod, it adds a machine to a group that is not in the file.

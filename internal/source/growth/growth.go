@@ -13,36 +13,10 @@ import (
 	"github.com/poolwright/poolwright/internal/source/karpenter"
 )
 
-// Add returns the changes, followed by an unchanged group for each other one that an autoscaler may grow.
-// Where the cluster autoscaler looks after a changed group, that may grow to its Scaling.Bound.
+// Add returns the changes, followed by an unchanged group for each other one that an autoscaler may grow. Where the cluster autoscaler
+// looks after a changed group, that may grow to its Scaling.Bound. The added groups get their cloud's labels, and all the disk types.
 func Add(s *cluster.Snapshot, changes []impact.NodeGroupChange) []impact.NodeGroupChange {
-	groups, all := autoscaledGroups(s, changes), slices.Clone(changes)
-	for i, change := range changes {
-		// On GKE, each zone of a pool is a group of its own.
-		own := slices.DeleteFunc(slices.Clone(groups), func(g autoscaledGroup) bool { return !g.isChangedBy(change) })
-		if len(own) > 0 && !slices.ContainsFunc(own, autoscaledGroup.isStopped) {
-			all[i].Scaling.Max = max(change.Scaling.Max, change.Scaling.Bound)
-		}
-	}
-	for _, g := range groups {
-		if !g.isStopped() && len(g.nodes) > 0 && g.headroom() > 0 && !slices.ContainsFunc(changes, g.isChangedBy) {
-			all = append(all, beside(changes, g.unchanged()))
-		}
-	}
-	for _, pool := range karpenter.Growth(s) {
-		if !slices.ContainsFunc(changes, karpenter.Drains) {
-			pool.Scaling.SizedToPods.IgnoredFor = karpenter.IgnoredFor
-		}
-		if !slices.ContainsFunc(changes, func(change impact.NodeGroupChange) bool { return editsNodePool(change, pool) }) {
-			all = append(all, pool) // With all its nodes, since each counts against its limits until it has gone.
-		}
-	}
-	return all
-}
-
-// AddForCheck is Add, with what the catalog knows of the nodes: the cloud's labels for each added group, and the disk types for all.
-func AddForCheck(s *cluster.Snapshot, changes []impact.NodeGroupChange) []impact.NodeGroupChange {
-	groups, nodes := Add(s, changes), slices.Clone(s.Nodes)
+	groups, nodes := append(withAutoscalerGroups(s, changes), nodePools(s, changes)...), slices.Clone(s.Nodes)
 	for i := len(changes); i < len(groups); i++ {
 		groups[i].CloudLabels = catalog.CloudLabels(groups[i].Templates)
 	}
@@ -56,6 +30,41 @@ func AddForCheck(s *cluster.Snapshot, changes []impact.NodeGroupChange) []impact
 		groups[i].DiskTypes = diskTypes
 	}
 	return groups
+}
+
+// withAutoscalerGroups returns the changes, followed by an unchanged group for each other one that the cluster autoscaler may grow.
+func withAutoscalerGroups(s *cluster.Snapshot, changes []impact.NodeGroupChange) []impact.NodeGroupChange {
+	groups, all := autoscaledGroups(s, changes), slices.Clone(changes)
+	for i, change := range changes {
+		// On GKE, each zone of a pool is a group of its own.
+		own := slices.DeleteFunc(slices.Clone(groups), func(g autoscaledGroup) bool { return !g.isChangedBy(change) })
+		if len(own) > 0 && !slices.ContainsFunc(own, autoscaledGroup.isStopped) {
+			all[i].Scaling.Max = max(change.Scaling.Max, change.Scaling.Bound)
+		}
+	}
+	for _, g := range groups {
+		if !g.isStopped() && len(g.nodes) > 0 && g.headroom() > 0 && !slices.ContainsFunc(changes, g.isChangedBy) {
+			all = append(all, beside(changes, g.unchanged()))
+		}
+	}
+	return all
+}
+
+// nodePools returns an unchanged group for each NodePool that may grow, and that is not among the changes.
+func nodePools(s *cluster.Snapshot, changes []impact.NodeGroupChange) []impact.NodeGroupChange {
+	if whyKarpenterDown(s, changes) != "" {
+		return nil
+	}
+	var all []impact.NodeGroupChange
+	for _, pool := range karpenter.Growth(s) {
+		if !slices.ContainsFunc(changes, karpenter.Drains) {
+			pool.Scaling.SizedToPods.IgnoredFor = karpenter.IgnoredFor
+		}
+		if !slices.ContainsFunc(changes, func(change impact.NodeGroupChange) bool { return editsNodePool(change, pool) }) {
+			all = append(all, pool) // With all its nodes, since each counts against its limits until it has gone.
+		}
+	}
+	return all
 }
 
 // beside returns an unchanged group without the nodes that are some change's. It can grow by as many as before.

@@ -194,3 +194,39 @@ func TestNodePoolsGrowUnlessTheyAreChanged(t *testing.T) {
 		}
 	}
 }
+
+func TestAddedGroupsHaveWhatTheCatalogKnows(t *testing.T) {
+	added := growth.Add(fullGroup(2), nil)
+	if len(added) != 1 || !slices.Contains(added[0].CloudLabels.GroupName, source.EKSLabel) || len(added[0].DiskTypes.Known) == 0 {
+		t.Errorf("got %+v", added)
+	}
+}
+
+func TestKarpenterCannotLaunchTheNodeThatItNeedsToRun(t *testing.T) {
+	for name, tc := range map[string]struct {
+		wants, drained string
+		blocked        bool
+	}{
+		"its pod stays":            {"cpu=2", "n1", false},
+		"its pod has a place":      {"cpu=1", "n0", false},
+		"its pod needs a new node": {"cpu=2", "n0", true},
+	} {
+		s, pod := fullGroup(2), f.Pod("karpenter-0", "n0", f.Wants(tc.wants))
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		ref := cluster.NodeClassRef{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass", Name: "default"}
+		pool := &cluster.NodePool{Name: "default", Ready: true}
+		pool.Spec.Template.Spec.NodeClassRef = ref
+		s.AutoscalerGroups, s.NodePools, s.NodeClasses = nil, []*cluster.NodePool{pool}, []*cluster.NodeClass{{NodeClassRef: ref}}
+		s.Pods = append(s.Pods, pod)
+		changes, err := drain.Named(s, []string{tc.drained})
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := checker.Check(t.Context(), checker.Request{Snapshot: s, Changes: changes})
+		findings := result.Resources[0].Impact.Findings
+		explained := slices.ContainsFunc(findings, func(found impact.Finding) bool { return strings.Contains(found.Message, "own pod") })
+		if (result.Blockers() > 0) != tc.blocked || explained != tc.blocked {
+			t.Errorf("%s: got %+v", name, findings)
+		}
+	}
+}

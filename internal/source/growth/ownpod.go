@@ -10,7 +10,7 @@ import (
 	"github.com/poolwright/poolwright/internal/source/karpenter"
 )
 
-// This file looks at the cluster autoscaler's own pods, since it cannot launch the node that it needs to run on.
+// This file looks at the autoscalers' own pods, since neither can launch the node that it needs to run on.
 
 // whyDown says why the autoscaler would not be running when it is needed, or returns "". One that the cloud runs has no pods.
 func whyDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
@@ -22,10 +22,29 @@ func whyDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
 	switch {
 	case len(ready) == 0:
 		return "none of its pods is Ready"
-	case takesAll(changes, ready) && !slices.ContainsFunc(changes, launchesNodes) && !hasPlace(s, changes, ready[0]):
-		return "its own pod " + ready[0].Namespace + "/" + ready[0].Name + " would have no node"
+	case takesAll(changes, ready) && !slices.ContainsFunc(changes, launchesNodes) && !hasPlace(s, changes, ready[0], karpenter.Growth(s)):
+		return "its own " + describeNoNode(ready[0])
 	}
 	return ""
+}
+
+// whyKarpenterDown says why the changes would leave Karpenter not running, or returns "". In its own drains it launches a node first.
+func whyKarpenterDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
+	ready := slices.DeleteFunc(karpenter.ControllerPods(s), func(pod *corev1.Pod) bool { return !cluster.PodReady(pod) })
+	if len(ready) == 0 || !takesAll(changes, ready) || slices.ContainsFunc(changes, karpenter.Drains) {
+		return ""
+	}
+	launchesOthers := func(group impact.NodeGroupChange) bool {
+		return group.Scaling.SizedToPods == nil && launchesNodes(group)
+	}
+	if slices.ContainsFunc(withAutoscalerGroups(s, changes), launchesOthers) || hasPlace(s, changes, ready[0], nil) {
+		return ""
+	}
+	return "Karpenter's own " + describeNoNode(ready[0])
+}
+
+func describeNoNode(pod *corev1.Pod) string {
+	return "pod " + pod.Namespace + "/" + pod.Name + " would have no node"
 }
 
 // takesAll reports whether some pods are all down at one time. A drain is taken to leave one of several running.
@@ -50,8 +69,8 @@ func launchesNodes(change impact.NodeGroupChange) bool {
 	return scaling.SizedToPods != nil || (len(change.Templates) > 0 && max(scaling.Count, scaling.Max) > kept)
 }
 
-// hasPlace reports whether a pod could run on a node that stays, or on one of Karpenter's.
-func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *corev1.Pod) bool {
+// hasPlace reports whether a pod could run on a node that stays, or on one of some groups that grow.
+func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *corev1.Pod, growth []impact.NodeGroupChange) bool {
 	var gone []string
 	for _, change := range changes {
 		if !change.Removal.Later {
@@ -62,5 +81,5 @@ func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *corev1
 	pending.Spec.NodeName, pending.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
 	after.Pods = slices.Clone(s.Pods)
 	after.Pods[slices.Index(s.Pods, pod)] = &pending
-	return impact.WouldSchedule(&after, []*corev1.Pod{&pending}, gone, nil, karpenter.Growth(s)...)
+	return impact.WouldSchedule(&after, []*corev1.Pod{&pending}, gone, nil, growth...)
 }

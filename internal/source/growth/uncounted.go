@@ -31,6 +31,9 @@ func WarnOfUncounted(s *cluster.Snapshot, changes []impact.NodeGroupChange, repo
 
 // describeIdlePools returns "" if no NodePool was left out. An edit of one says for itself what it can launch.
 func describeIdlePools(s *cluster.Snapshot, changes []impact.NodeGroupChange) (message, fix string) {
+	if why := whyKarpenterDown(s, changes); why != "" {
+		return "Karpenter's growth was not counted, since " + why, "keep a node for that pod, or add one beforehand"
+	}
 	reasons := karpenter.WhyNoGrowth(s)
 	for _, change := range changes {
 		if len(change.Templates) == 0 && !change.OnlyNodes {

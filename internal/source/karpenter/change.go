@@ -146,8 +146,8 @@ func (p *poolEdit) update() {
 		p.change.Action = plan.None
 		return
 	}
-	if p.controllerStopped(p.after) {
-		p.change.Fields, p.change.Unchecked = p.fields, notRunning+", so the edit waits for it; start Karpenter, and check again"
+	if why, fix := p.whyStopped(p.after); why != "" {
+		p.change.Fields, p.change.Unchecked = p.fields, why+", so the edit waits for it; "+fix+", and check again"
 		return
 	}
 	p.noteLaunch()

@@ -4,6 +4,7 @@
 // [Parse] reads the edit, and edit.go applies it to the snapshot's objects. For each pool that it touches, fields.go compares
 // the specs, drift.go picks the nodes that drift, and budgets.go says how many go at once. provisioner.go lists the nodes that
 // a pool can launch, from the machine types of machines.go. change.go puts these together.
+// controller.go says whether Karpenter runs at all.
 package karpenter
 
 import (

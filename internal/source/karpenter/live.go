@@ -1,13 +1,10 @@
 package karpenter
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -19,16 +16,18 @@ type liveCluster struct {
 	nodesOf map[string][]*corev1.Node
 	claims  map[string]*cluster.NodeClaim
 	objects objectSet
-	// These are worked out on first use: machines by machinesOf, asked by askedValues, and requested by requestedResources.
-	requested func() map[corev1.ResourceName]bool
-	machines  map[*cluster.NodeClass][]*corev1.Node
-	asked     func() map[string][]string
+	// These are worked out on first use, by findController, requestedResources, machinesOf and askedValues.
+	controller func() controller
+	requested  func() map[corev1.ResourceName]bool
+	machines   map[*cluster.NodeClass][]*corev1.Node
+	asked      func() map[string][]string
 }
 
 func newLiveCluster(s *cluster.Snapshot) *liveCluster {
 	l := &liveCluster{snapshot: s, nodesOf: map[string][]*corev1.Node{}, claims: map[string]*cluster.NodeClaim{}}
 	l.machines, l.asked = map[*cluster.NodeClass][]*corev1.Node{}, sync.OnceValue(func() map[string][]string { return askedValues(s) })
 	l.objects, l.requested = objectsOf(s), sync.OnceValue(func() map[corev1.ResourceName]bool { return requestedResources(s) })
+	l.controller = sync.OnceValue(func() controller { return findController(s) })
 	for _, node := range s.Nodes {
 		if pool := node.Labels[cluster.NodePoolLabel]; pool != "" {
 			l.nodesOf[pool] = append(l.nodesOf[pool], node)
@@ -57,6 +56,7 @@ func (l *liveCluster) unread() string {
 // whyIdle says why Karpenter launches no node for a pool, or returns "". The class is nil if it is missing.
 func (l *liveCluster) whyIdle(pool *cluster.NodePool, class *cluster.NodeClass) string {
 	ref := classRef(pool)
+	stopped, fix := l.whyStopped(pool)
 	switch {
 	case pool.Deleting:
 		return "it is being deleted"
@@ -68,23 +68,12 @@ func (l *liveCluster) whyIdle(pool *cluster.NodePool, class *cluster.NodeClass) 
 		return ref.String() + " is not Ready"
 	case !pool.Ready:
 		return "it is not Ready"
-	case l.controllerStopped(pool):
-		return notRunning
+	case stopped != "":
+		return stopped + " (" + fix + ")"
 	case pool.RegistrationFails:
 		return "its latest machines have not joined the cluster (NodeRegistrationHealthy is False)"
 	}
 	return ""
-}
-
-const notRunning = "Karpenter's Deployment has no Ready pod"
-
-// controllerStopped is false if there is no Deployment to tell by, as where the cloud runs Karpenter.
-func (l *liveCluster) controllerStopped(pool *cluster.NodePool) bool {
-	controllers := filter(l.snapshot.Deployments, func(d *appsv1.Deployment) bool { return d.Labels["app.kubernetes.io/name"] == "karpenter" })
-	runs := func(d *appsv1.Deployment) bool {
-		return ptr.Deref(d.Spec.Replicas, 1) > 0 && d.Status.ReadyReplicas > 0
-	}
-	return classRef(pool).Group != autoModeGroup && len(controllers) > 0 && !slices.ContainsFunc(controllers, runs)
 }
 
 // askedValues returns, by key, label values that would meet the selectors of the cluster's pods and of those that it may make.

@@ -75,7 +75,7 @@ func TestEditsOfAPoolThatLaunchesNothing(t *testing.T) {
 		{"while Karpenter is down", func(w *world) {
 			w.hasController(0)
 			serving(nil, pool{requires: amd64 + in(machine, "m5.large")})(w)
-		}, "unchecked: Karpenter's Deployment has no Ready pod", nil},
+		}, "unchecked: Karpenter has no Ready pod", nil},
 		{"a class that may mend its registration", func(w *world) {
 			w.NodePools[0].RegistrationFails = true
 			serving(nil, pool{requires: amd64}, ec2Class("role: other"))(w)

@@ -33,3 +33,7 @@ spec:
     spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
       requirements: []
+---
+# The rig's Karpenter runs outside the cluster and elects no leader, so this stands for its Lease.
+{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: karpenter-leader-election, namespace: kube-system},
+  spec: {holderIdentity: test, renewTime: "2100-01-01T00:00:00.000000Z"}}
