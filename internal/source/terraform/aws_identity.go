@@ -247,17 +247,12 @@ func (a *awsReader) findMembers(ctx context.Context, resources []Resource) {
 			members.lacking = missingNodes(r, size, "has the label "+source.EKSLabel+"="+r.Before.Get("node_group_name").text())
 		case len(nodes) == 0:
 		case shown.against != "":
-			members.lacking = ofAnotherCluster(r, shown)
+			members.lacking = ofAnotherCluster(r, shown.against)
 		default:
 			members.nodes, a.here = nodes, append(a.here, eksClusterOf(r))
 		}
 		a.members[r.id()] = members
 	}
-}
-
-// ofAnotherCluster is Change.Unchecked for a group that only shares its name with nodes here.
-func ofAnotherCluster(r Resource, shown evidence) string {
-	return "it seems to be of another cluster: " + shown.against + "; check that --context is the right cluster, or " + nodesAdvice(r)
 }
 
 // confirmMembers is for a change that reaches running nodes, and so must have found the right ones. It returns what it lacks.
@@ -268,7 +263,7 @@ func (a *awsReader) confirmMembers(ctx context.Context, change *source.Change, r
 	members := a.members[r.id()]
 	switch shown := cmp.Or(a.instanceEvidence(ctx, r, members.nodes), members.evidence); {
 	case shown.against != "":
-		return ofAnotherCluster(r, shown)
+		return ofAnotherCluster(r, shown.against)
 	case shown.confirms:
 		return ""
 	}

@@ -157,8 +157,7 @@ func (p aksPool) checkMatch(change *source.Change) {
 	for _, label := range labelValues(p.nodes, aksClusterLabel) {
 		group := strings.ToLower(label)
 		if strings.HasPrefix(group, "mc_") && !strings.HasPrefix(group, expected) && !strings.HasPrefix(expected, group) {
-			assume(change, "these nodes are in the resource group "+label+", so they may be another cluster's pool of the same name",
-				"check that --context is the right cluster")
+			change.Unchecked = ofAnotherCluster(p.Resource, "the nodes here are in the resource group "+label)
 			return
 		}
 	}

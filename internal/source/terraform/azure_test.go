@@ -386,7 +386,7 @@ func TestAKSLiveChanges(t *testing.T) {
 
 		"no such nodes":           {aksSnapshot(), aksUpdate(aksValues{"name": "other"}, taint), "unchecked", "agentpool=other"},
 		"another cluster's":       {elsewhere(), aksPlan(prod, aksWeb("update", taint)), "unchecked", "node resource group"},
-		"another's, by its name":  {elsewhere(), aksUpdate(aksValues{"node_count": 1}), "not-simulated", "--context"},
+		"another's, by its name":  {elsewhere(), aksUpdate(aksValues{"node_count": 1}), "unchecked", "--context"},
 		"another cluster's tag":   {elsewhere(), aksPlan(prod, aksWeb("update", aksValues{"tags": aksValues{"a": "b"}})), "", ""},
 		"another cluster deleted": {elsewhere(), aksPlan(aksProd("delete", nil, nil), aksWeb("delete")), "unchecked", "--context"},
 	})

@@ -126,8 +126,8 @@ func (in *input) gkeNodes(owner Resource, cluster gkeClusterID, name string) []*
 	}
 }
 
-// checkInstanceGroups warns of nodes of which none is named after one of some pools' instance groups, as GKE names them.
-func checkInstanceGroups(change *source.Change, nodes []*corev1.Node, pools ...Value) {
+// checkInstanceGroups leaves a change unchecked if none of its nodes is named after one of some pools' instance groups, as GKE names them.
+func checkInstanceGroups(change *source.Change, r Resource, nodes []*corev1.Node, pools ...Value) {
 	var links []string
 	for _, pool := range pools {
 		own, _ := pool.Get("instance_group_urls").Texts()
@@ -141,7 +141,6 @@ func checkInstanceGroups(change *source.Change, nodes []*corev1.Node, pools ...V
 		}
 	}
 	if len(links) > 0 && len(named) > 0 {
-		assume(change, "these nodes are not of the instance groups in the plan, so they may be another cluster's pool of the same name",
-			"check that --context is the right cluster, and that the plan is recent")
+		change.Unchecked = ofAnotherCluster(r, "no node here is of the instance groups in the plan")
 	}
 }

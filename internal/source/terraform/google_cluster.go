@@ -77,7 +77,7 @@ func (c gkeCluster) deletion() source.Change {
 		return change
 	}
 	if _, byHand := c.in.selected(c.Resource); !byHand {
-		checkInstanceGroups(&change, nodes, slices.Collect(maps.Values(c.inlinePools(c.Before)))...)
+		checkInstanceGroups(&change, c.Resource, nodes, slices.Collect(maps.Values(c.inlinePools(c.Before)))...)
 	}
 	tool := &impact.Tool{Name: "deleting the cluster", Method: impact.Terminates,
 		Fix: "keep the cluster, and declare pools as google_container_node_pool; or move the workloads to another cluster first"}

@@ -221,6 +221,6 @@ func (p gkePool) checkMatch(change *source.Change) {
 		sought := fmt.Sprintf("has the label %s=%s in its project and region", source.GKELabel, p.name())
 		change.Unchecked = missingNodes(p.owner, p.sizeByPlan(), sought)
 	case !byHand:
-		checkInstanceGroups(change, p.nodes, p.Before)
+		checkInstanceGroups(change, p.owner, p.nodes, p.Before)
 	}
 }

@@ -240,7 +240,7 @@ func TestGKEFindsTheRightNodes(t *testing.T) {
 		"another pool":          {plan: gkeUpdate([]string{"name: batch"}, gkeLarge), want: "unchecked", says: []string{"--context"}},
 		"another project":       {plan: gkeUpdate([]string{"project: other"}, gkeLarge), want: "unchecked"},
 		"another region":        {plan: gkeUpdate([]string{"location: europe-west1"}, gkeLarge), want: "unchecked"},
-		"other instance groups": {plan: gkeUpdate([]string{"instance_group_urls: [gke-test-web-a-grp]"}, gkeLarge), want: "not-simulated"},
+		"other instance groups": {plan: gkeUpdate([]string{"instance_group_urls: [gke-test-web-a-grp]"}, gkeLarge), want: "unchecked"},
 		"a cluster by its path": {
 			plan: gkeUpdate([]string{"cluster: projects/acme/locations/us-central1/clusters/prod"}, gkeSmall), want: "unschedulable",
 		},
@@ -327,7 +327,7 @@ func TestGKEClusters(t *testing.T) {
 		},
 		"another's pool has the same name": {
 			plan: []planEntry{change("delete", withPool(withEdits(gkeWebPool, "instance_group_urls: [gke-test-web-a-grp]")))},
-			want: "bypasses-budget not-simulated unschedulable workload-down", says: []string{"--context"},
+			want: "unchecked", says: []string{"--context"},
 		},
 		"abandoned":       {plan: []planEntry{change("delete", withEdits(inline, "deletion_policy: ABANDON"))}},
 		"another cluster": {plan: []planEntry{change("delete", byDefault)}, want: "unchecked"},

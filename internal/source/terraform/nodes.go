@@ -112,3 +112,8 @@ func fixedSize(count, bound int) impact.Scaling {
 
 // percentOf returns that share of some nodes, rounded up.
 func percentOf(nodes, percent int) int { return (nodes*percent + 99) / 100 }
+
+// ofAnotherCluster is Change.Unchecked for a group that only shares its name with nodes here.
+func ofAnotherCluster(r Resource, evidence string) string {
+	return "it seems to be of another cluster: " + evidence + "; check that --context is the right cluster, or " + nodesAdvice(r)
+}
