@@ -24,7 +24,7 @@ linters:
         api:
           files: ["**/api/v1/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, k8s.io/apimachinery]
+          allow: [$gostd, k8s.io/apimachinery, github.com/robfig/cron/v3]
         sandbox:
           files: ["**/internal/sandbox/**"]
           list-mode: lax

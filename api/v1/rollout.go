@@ -35,6 +35,11 @@ type Rollout struct {
 	// roll. Default: Poolwright rolls, in place on asg and ocean, and into a successor on
 	// eks and gke.
 	Strategy Strategy `json:"strategy,omitempty" diff:"-"`
+	// Wave orders the pools of a run. They are changed in rising waves, and a failure stops
+	// all later ones. Within a wave, clusters go side by side and a cluster's pools in turn. Default: 0.
+	Wave int32 `json:"wave,omitempty" diff:"-"`
+	// Window is the pool's maintenance window. No drain starts outside it, except to go back. Default: any time.
+	Window *Window `json:"window,omitempty" diff:"-"`
 	// Allow accepts blockers and silences warnings, each as `CODE` or `CODE:OBJECT`, like `--allow`.
 	Allow Allowances `json:"allow,omitempty" diff:"-"`
 }
@@ -89,4 +94,7 @@ func (r *Rollout) setDefaults() {
 	r.ReadyTimeout = cmp.Or(r.ReadyTimeout, &metav1.Duration{Duration: 10 * time.Minute})
 	r.Soak = cmp.Or(r.Soak, &metav1.Duration{Duration: 2 * time.Minute})
 	r.OnFailure = cmp.Or(r.OnFailure, OnFailureRollback)
+	if r.Window != nil {
+		r.Window.TimeZone = cmp.Or(r.Window.TimeZone, "UTC")
+	}
 }

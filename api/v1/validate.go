@@ -193,6 +193,8 @@ func (c *checker) rollout(at Path, r Rollout) {
 	}
 	oneOf(c, at.Child("onFailure"), r.OnFailure, OnFailureRollback, OnFailureStop)
 	oneOf(c, at.Child("strategy"), r.Strategy, StrategyNative, StrategySuccessor)
+	c.inRange(at.Child("wave"), r.Wave, 0, math.MaxInt32)
+	c.window(at.Child("window"), r.Window)
 	for i, allowance := range r.Allow {
 		if fault := CheckAllowance(allowance); fault != nil {
 			c.fail(at.Child("allow").Index(i), fault.Cause, fault.Fix)

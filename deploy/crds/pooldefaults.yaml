@@ -2756,6 +2756,37 @@ spec:
                     nullable: true
                     pattern: ^(native|successor)?$
                     type: string
+                  wave:
+                    description: 'Orders the pools of a run. They are changed in rising
+                      waves, and a failure stops all later ones. Within a wave, clusters
+                      go side by side and a cluster''s pools in turn. Default: 0.'
+                    nullable: true
+                    type: integer
+                  window:
+                    description: 'The pool''s maintenance window. No drain starts
+                      outside it, except to go back. Default: any time.'
+                    nullable: true
+                    properties:
+                      duration:
+                        description: How long it stays open each time, such as `4h`.
+                          It is elapsed time, also on a night when the clocks change.
+                          Required.
+                        maximum: 0
+                        minimum: 0
+                        nullable: true
+                        pattern: ^\s*[+-]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)\s*$
+                        x-kubernetes-int-or-string: true
+                      schedule:
+                        description: When it opens, as a cron expression of five fields,
+                          such as `0 2 * * sat`. Required.
+                        nullable: true
+                        type: string
+                      timeZone:
+                        description: 'That of the schedule, by its IANA name, such
+                          as `Europe/Berlin`. Default: `UTC`.'
+                        nullable: true
+                        type: string
+                    type: object
                 type: object
               size:
                 description: The number of nodes in the whole pool.

@@ -102,6 +102,10 @@ func (a *app) runApply(ctx context.Context, r *runner, opts *applyOptions) error
 		return exitStatus(exitBlocked)
 	}
 	stopped := errors.Is(err, rollout.ErrStoppedAfterCanary)
+	if _, waits := errors.AsType[*rollout.WindowClosed](err); waits {
+		a.reportWindows(err)
+		return exitStatus(exitPending)
+	}
 	if !stopped && (err != nil || !applied.Pending()) {
 		return err
 	}
@@ -114,6 +118,14 @@ func (a *app) runApply(ctx context.Context, r *runner, opts *applyOptions) error
 		return exitStatus(exitPending)
 	}
 	return nil
+}
+
+// reportWindows says when each pool that has stopped can go on.
+func (a *app) reportWindows(stops error) {
+	for _, stop := range split(stops) {
+		a.err.Message(output.Sanitize(stop.Error()) + "\n")
+	}
+	a.err.Message(a.err.Paint(output.Bold, "Stopped, with changes pending. Run the same command then, or pass --ignore-window.") + "\n")
 }
 
 const stoppedAfterCanary = "Stopped after the canary. Run the same command without --stop-after to go on, " +

@@ -36,6 +36,7 @@ func (opts *planOptions) addFlags(cmd *cobra.Command) {
 	addDrainFlags(cmd, &opts.request)
 	flags.BoolVar(&opts.request.DeleteUnready, "delete-unready", false,
 		"on outdated nodes, delete unready pods whose budget refuses their eviction")
+	flags.BoolVar(&opts.request.IgnoreWindow, "ignore-window", false, "drain nodes outside their pools' maintenance windows too")
 	addCheckImagesFlag(cmd, &opts.checkImages)
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit with 2 if changes are pending, and 3 if they are blocked")
 }
@@ -100,10 +101,10 @@ func (opts *planOptions) plan(ctx context.Context, r *runner) (*plan.Plan, error
 }
 
 func (a *app) runPlan(ctx context.Context, r *runner, opts *planOptions) error {
-	p, err := opts.plan(ctx, r)
+	p, incomplete := opts.plan(ctx, r)
 	r.progress.Clear()
-	if err != nil {
-		return err
+	if p == nil {
+		return incomplete
 	}
 	p.SnapshotAge = opts.snapshot.age
 	if err := a.out.Plan(opts.format.value, p); err != nil {
@@ -113,6 +114,8 @@ func (a *app) runPlan(ctx context.Context, r *runner, opts *planOptions) error {
 		a.printAllowances(p)
 	}
 	switch {
+	case incomplete != nil:
+		return incomplete
 	case opts.detailed && p.Blockers() > 0:
 		return exitStatus(exitBlocked)
 	case opts.detailed && p.Pending():

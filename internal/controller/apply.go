@@ -173,6 +173,8 @@ func (r *jobRun) recordResult(ctx context.Context, err error) error {
 	case stopped:
 		r.metrics.countApply("stopped")
 		return nil
+	case engine.Stopped(err):
+		r.metrics.countApply("stopped")
 	case !held && !errors.Is(err, errSuperseded):
 		r.metrics.countApply("failed")
 	}

@@ -155,6 +155,7 @@ func (c *controller) pass(ctx context.Context) error {
 	e := c.engine(known)
 	planSets(limited, e, idle)
 	putRollbackFirst(sets)
+	orderWaves(sets)
 	var errs []error
 	c.joiningCheck = time.Time{}
 	for _, set := range idle {

@@ -26,6 +26,8 @@ var hintTexts = map[hint.Kind]string{
 	hint.SkipRoll:                "", // A resource has no way to ask for that.
 	hint.DeleteUnready:           "delete the pods that are not Ready on outdated nodes, if those nodes are what ails them",
 	hint.DefineDefaults:          "create it in this namespace",
+	hint.AwaitWindow:             "the controller goes on then",
+	hint.ChooseClusters:          "", // It has one cluster.
 }
 
 // advice words hints for someone who edits resources, and has no flags to pass.

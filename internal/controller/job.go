@@ -10,6 +10,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/rollout"
 )
 
 // maxNonDrainingJobs is how many jobs that remove no node run at a time.
@@ -25,7 +26,7 @@ type job struct {
 	stop     context.CancelFunc
 }
 
-// retryState is the last failure to apply some inputs, and when to try again.
+// retryState is why some inputs are not applied for now, such as their last failure, and when to try again.
 type retryState struct {
 	state    state
 	failures int
@@ -83,10 +84,24 @@ func (j *job) has(r *resource) bool {
 func (c *controller) schedule(set *resourceSet) (state, *job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last, retrying := c.retries[set.inputs]
-	if time.Now().Before(last.retryAt) {
+	last, waited := c.retries[set.inputs]
+	switch closed := set.closedWindow(); {
+	case set.earlierWave != nil:
+		return *set.earlierWave, nil
+	case closed != nil:
+		last = waitingForWindow(closed)
+		c.retries[set.inputs] = last
+		return last.state, nil
+	case set.inLaterWave && !waited:
+		last = c.settling()
+		c.retries[set.inputs] = last
+		return last.state, nil
+	case last.state.reason == reasonWaitingForWindow && !set.stillWaitsForWindow():
+		// What is to be done has changed, as when the command line has finished the rollout.
+	case time.Now().Before(last.retryAt):
 		return last.state, nil
 	}
+	retrying := waited && last.state.reason != reasonWaitingForWindow && last.state.reason != reasonWaitingForWave
 	j := &job{resourceSet: set, drains: drains(set.plan), retrying: retrying}
 	if j.drains && set.queuedBehind != nil {
 		return progressing(reasonQueued, "no other pool loses nodes while "+set.queuedBehind.String()+" is going back"), nil
@@ -121,10 +136,13 @@ func (c *controller) finish(j *job, err error) {
 	delete(c.jobs, j)
 	next := c.retries[j.inputs]
 	_, held := errors.AsType[*kube.HeldError](err)
+	closed, waits := errors.AsType[*rollout.WindowClosed](err)
 	switch {
 	case err == nil:
 		delete(c.retries, j.inputs)
 		return
+	case waits:
+		next = waitingForWindow(closed)
 	case held:
 		next.state, next.retryAt = progressing(reasonWaitingForLease, advice.Explain(err)), time.Now().Add(c.retryDelay)
 	default:

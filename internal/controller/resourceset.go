@@ -35,6 +35,9 @@ type resourceSet struct {
 	blockedBy *state
 	// queuedBehind, if not nil, is a pool that must finish going back before this set may remove a node.
 	queuedBehind *resource
+	// inLaterWave says that some pool is in an earlier wave, and earlierWave, if not nil, that the set has to wait for one.
+	inLaterWave bool
+	earlierWave *state
 
 	plan *plan.Plan
 	// readyNodes counts those of each pool, when it was planned.

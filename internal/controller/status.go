@@ -25,10 +25,12 @@ import (
 const (
 	reasonUpToDate = "UpToDate"
 
-	reasonQueued          = "Queued"
-	reasonStarting        = "Starting"
-	reasonWaitingForLease = "WaitingForLease"
-	reasonApplying        = "Applying"
+	reasonQueued           = "Queued"
+	reasonWaitingForWave   = "WaitingForWave"
+	reasonWaitingForWindow = "WaitingForWindow"
+	reasonStarting         = "Starting"
+	reasonWaitingForLease  = "WaitingForLease"
+	reasonApplying         = "Applying"
 
 	reasonNodesJoining      = "NodesJoining"
 	reasonSoaking           = "Soaking"

@@ -21,7 +21,12 @@ var (
 	ErrPlanChanged = hint.Retry.Errorf("the cloud has changed since the plan was shown, so nothing was done")
 	// ErrRolledBack means that new nodes failed, and their rollout was taken back.
 	ErrRolledBack = executor.ErrRolledBack
+
+	errLeftOut = hint.ChooseClusters.Errorf("the plan is incomplete, so nothing was changed")
 )
+
+// Stopped reports an error of Apply that is no failure: the work is unfinished because of --stop-after, or of a maintenance window.
+func Stopped(err error) bool { return executor.Stopped(err) }
 
 // Review is shown the plan before Apply writes anything, whether or not there
 // is something to do. Proceed is true if Apply is ready to go on, which is the
@@ -32,11 +37,14 @@ type Review func(p *plan.Plan, proceed bool) error
 // returns the plan that it worked from, if it got that far.
 func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*plan.Plan, error) {
 	run, ops, reviewed, err := e.planToApply(ctx, request)
-	if err != nil {
+	if reviewed == nil {
 		return nil, err
 	}
 	p := run.Planner
-	refusal := checkPlan(ctx, request, ops, reviewed)
+	refusal := errors.Join(err, errLeftOut)
+	if err == nil {
+		refusal = cmp.Or(checkPlan(ctx, request, ops, reviewed), checkWindows(ops))
+	}
 	proceed := refusal == nil && reviewed.Pending()
 	if review != nil {
 		if err := review(reviewed, proceed); err != nil {
@@ -78,7 +86,7 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 			err = goBack(ctx, request, run, ops)
 		} else {
 			storeApprovals(ctx, request.Expect, ops)
-			err = run.Run(ctx, ops)
+			err = e.runWaves(ctx, run, ops)
 			applied.SetFinalSizes(run.FinalSizes)
 		}
 		if errors.Is(err, ErrRolledBack) {
@@ -98,7 +106,7 @@ func (e *Engine) planToApply(ctx context.Context, request Request) (*executor.Ex
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	ops, made, err := p.Plan(ctx)
+	ops, made, err := planReadable(ctx, p)
 	if err != nil || request.Expect == "" || made.Matches(request.Expect) || request.ApprovedImages != nil {
 		return run, ops, made, err
 	}

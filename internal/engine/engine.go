@@ -61,7 +61,9 @@ func (e *Engine) open(ctx context.Context, request Request) (*planner.Planner, *
 	var err error
 	run.Planner, err = planner.New(request, func(place v1.Place) (backend.Reader, error) {
 		opened, err := e.Open(ctx, place)
-		run.Writers[place] = opened
+		if run.Planner == nil { // A place that is opened later is only read, by one of several goroutines.
+			run.Writers[place] = opened
+		}
 		return opened, err
 	}, &planner.Clusters{Connect: e.Connect, Resources: e.Resources})
 	return run.Planner, run, err
@@ -71,13 +73,14 @@ func (e *Engine) timeout() time.Duration { return cmp.Or(e.Timeout, 30*time.Minu
 
 func (e *Engine) poll() time.Duration { return cmp.Or(e.Poll, poll.Longest) }
 
-// Plan returns what Apply would do. It writes nothing.
+// Plan returns what Apply would do. It writes nothing. If only some clusters
+// can be planned, it returns their plan as well as an error.
 func (e *Engine) Plan(ctx context.Context, request Request) (*plan.Plan, error) {
 	p, _, err := e.open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	_, made, err := p.Plan(ctx)
+	_, made, err := planReadable(ctx, p)
 	return made, err
 }
 

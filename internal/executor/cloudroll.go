@@ -106,7 +106,7 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 	for _, record := range records {
 		roll := record.CloudRoll
 		if time.Since(roll.Since) > longestCloudRoll {
-			if _, err := r.Planner.Find(ctx, roll.Pool); err != nil {
+			if _, err := r.Planner.Finder(roll.Pool)(ctx); err != nil {
 				continue
 			}
 		}
@@ -114,7 +114,7 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 	}
 	// A roll that began under --no-drain, or with an earlier release, has no record.
 	for _, other := range r.pools {
-		if other.Cluster.ID == r.op.Cluster.ID && other.Live() != nil && other.Live().CloudRolling {
+		if other.Live() != nil && other.Live().CloudRolling {
 			rolling = append(rolling, other.Doc.(*v1.WorkerPool))
 		}
 	}
@@ -130,10 +130,10 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 }
 
 func (r *poolRun) awaitCloudRoll(ctx context.Context, pool *v1.WorkerPool) error {
-	name := pool.Identity().String()
+	name, find := pool.Identity().String(), r.Planner.Finder(pool)
 	err := r.step(ctx, nil, func(ctx context.Context) error {
 		return poll.Until(ctx, r.Poll, func() (bool, error) {
-			live, err := r.Planner.Find(ctx, pool)
+			live, err := find(ctx)
 			rolling := live != nil && live.CloudRolling
 			if rolling {
 				progress.From(ctx).Send(progress.Event{Stage: "waiting", Detail: "for the cloud to finish rolling " + name})

@@ -34,38 +34,53 @@ type Executor struct {
 
 	// FinalSizes holds each pool's size as Run last read it back.
 	FinalSizes map[v1.Identity]int
-
-	// pools are in the order of the files. Those in applied launch what their files say, and so may grow to make room.
-	pools   []*planner.Operation
-	applied map[*planner.Operation]bool
-	watches map[*kube.Client]*kube.Watch
 }
 
-// Run makes the changes and reads them back. The first failure stops it. If
-// rollouts were asked to stop after their canaries, it returns rollout.ErrStoppedAfterCanary.
-func (e *Executor) Run(ctx context.Context, ops []*planner.Operation) error {
+// Run makes the changes of one wave and reads them back. The first failure stops it. If it has
+// none, but rollouts have stopped where they were asked to, it returns an error that is Stopped.
+func (e *Executor) Run(ctx context.Context, ops []*planner.Operation, wave int32, last bool) error {
 	due := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Strategy == plan.Unchanged })
-	if err := e.checkAccess(ctx, due); err != nil {
+	// A later wave's too, so that no run stops halfway for a permission that it never had.
+	if err := e.checkAccess(ctx, slices.DeleteFunc(slices.Clone(due), func(op *planner.Operation) bool { return op.Wave < wave })); err != nil {
 		return err
 	}
-	if err := parallel.UntilError(due, func(op *planner.Operation) error { return e.recordLiftedTaints(ctx, op) }); err != nil {
+	now := slices.DeleteFunc(slices.Clone(due), func(op *planner.Operation) bool { return op.Wave != wave })
+	if err := parallel.UntilError(now, func(op *planner.Operation) error { return e.recordLiftedTaints(ctx, op) }); err != nil {
 		return err
 	}
-	if err := e.applyDependencies(ctx, due); err != nil {
+	if err := e.applyDependencies(ctx, now); err != nil {
 		return err
 	}
-	if err := e.changePools(ctx, planner.OfKind(ops, v1.KindWorkerPool)); err != nil {
+	if err := e.changePools(ctx, planner.OfKind(ops, v1.KindWorkerPool), wave); err != nil {
 		return err
 	}
-	if err := e.removeDependencies(ctx, due); err != nil {
-		return err
+	if last {
+		if err := e.removeDependencies(ctx, due); err != nil {
+			return err
+		}
 	}
-	return e.readBack(ctx, ops)
+	return e.readBack(ctx, slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool {
+		if op.Doc.Identity().Kind != v1.KindWorkerPool {
+			return !last // What it replaces stays until every pool has left it.
+		}
+		return op.Wave != wave
+	}))
 }
 
-// changePools brings new capacity first. Pools that lose nodes then go one at a time, deletions last.
-func (e *Executor) changePools(ctx context.Context, ops []*planner.Operation) error {
-	updates := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Strategy == plan.Unchanged || op.RunsRollout() })
+// changePools brings a wave's new capacity first. Its pools that lose nodes go after that.
+func (e *Executor) changePools(ctx context.Context, pools []*planner.Operation, wave int32) error {
+	var updates []*planner.Operation
+	var waiting []error
+	for _, op := range pools {
+		if op.Wave != wave || op.Strategy == plan.Unchanged || op.RunsRollout() {
+			continue
+		}
+		if closed := op.CheckWindow(); closed != nil {
+			waiting = append(waiting, planner.About(op.Doc, closed))
+		} else {
+			updates = append(updates, op)
+		}
+	}
 	if err := parallel.UntilError(updates, func(op *planner.Operation) error { return e.track(ctx, op, stages[op.Action], e.update) }); err != nil {
 		return err
 	}
@@ -75,35 +90,11 @@ func (e *Executor) changePools(ctx context.Context, ops []*planner.Operation) er
 	if err := e.awaitFirstNodes(ctx, updates); err != nil {
 		return err
 	}
-	e.pools, e.applied = ops, map[*planner.Operation]bool{}
-	for _, op := range ops {
-		e.applied[op] = op.Desired != nil && !op.Deferred && !op.RunsRollout()
+	err := runRollouts(ctx, e.byCluster(pools, updates), wave)
+	if err != nil && !Stopped(err) {
+		return err
 	}
-	return e.runRolloutsInTurn(ctx, planner.Rollouts(ops))
-}
-
-// runRolloutsInTurn begins with the pools that are to stop after their canaries. If any does stop, no other pool loses a node.
-func (e *Executor) runRolloutsInTurn(ctx context.Context, ops []*planner.Operation) error {
-	var stopped error
-	var rest []*planner.Operation
-	for _, op := range ops {
-		if !op.StopsAfterCanary() {
-			rest = append(rest, op)
-		} else if err := e.track(ctx, op, stages[op.Action], e.runRollout); errors.Is(err, rollout.ErrStoppedAfterCanary) {
-			stopped = rollout.ErrStoppedAfterCanary
-		} else if err != nil {
-			return err
-		}
-	}
-	if stopped != nil {
-		return stopped
-	}
-	for _, op := range rest {
-		if err := e.track(ctx, op, stages[op.Action], e.runRollout); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(append(waiting, err)...)
 }
 
 // stage is how progress shows work beginning and ending.
@@ -129,6 +120,8 @@ func (e *Executor) track(ctx context.Context, op *planner.Operation, s stage, wo
 		report.Send(progress.Event{Stage: s.done, Status: progress.Done})
 	case errors.Is(err, rollout.ErrStoppedAfterCanary):
 		report.Send(progress.Event{Stage: "stopped after its canary", Status: progress.Done})
+	case Stopped(err):
+		report.Send(progress.Event{Stage: "waits for its window", Status: progress.Done})
 	case errors.Is(err, ErrRolledBack):
 		report.Send(progress.Event{Stage: goingBack.done, Status: progress.Failed})
 	default:
@@ -151,7 +144,7 @@ func (e *Executor) update(ctx context.Context, op *planner.Operation) error {
 	if err := e.syncNodes(ctx, op); err != nil {
 		return err
 	}
-	return (&poolRun{Executor: e, op: op}).retire(ctx)
+	return (&poolRun{clusterRun: e.newClusterRun(nil), op: op}).retire(ctx)
 }
 
 // syncNodes brings the pool's labels and taints to the nodes that the planner saw.

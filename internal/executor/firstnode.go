@@ -37,12 +37,15 @@ func NeverJoinedKey(op *planner.Operation) string {
 // awaitFirstNodes waits until each grown pool that had no machine has a usable node.
 // A machine that runs does not show that its image, role and network let it join.
 func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation) error {
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
 	var waits []*firstNode
+	clusters := e.newClusterRun(nil)
 	for _, op := range ops {
 		if !grows(op) || len(op.Instances) > 0 || op.NoDrain || clientOf(op) == nil {
 			continue
 		}
-		r, err := e.newPoolRun(ctx, op)
+		r, err := clusters.newPoolRun(ctx, op)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return planner.About(op.Doc, err)
 		}

@@ -43,9 +43,10 @@ func (e *Executor) GoBack(ctx context.Context, ops []*planner.Operation) ([]Aban
 		return nil, err
 	}
 	var abandoned []Abandoned
+	clusters := e.newClusterRun(nil)
 	for _, op := range ops {
 		err := e.track(ctx, op, goingBack, func(ctx context.Context, op *planner.Operation) error {
-			r, err := e.newPoolRun(ctx, op)
+			r, err := clusters.newPoolRun(ctx, op)
 			if err != nil {
 				return err
 			}
@@ -213,7 +214,7 @@ func (r *poolRun) discardSuccessors(ctx context.Context, successors []backend.Ob
 	}
 	for _, pool := range successors {
 		job := r.job(r.nodeGroup(pool.Unchanged()), nil)
-		job.Record, job.Gates.DeleteUnready, job.Gates.Verify = nil, true, nil
+		job.Record, job.Gates.DeleteUnready, job.Gates.Verify, job.Gates.Window = nil, true, nil, nil
 		if err := rollout.Empty(ctx, job); err != nil {
 			return fmt.Errorf("emptying %s: %w", pool.CloudName, err)
 		}

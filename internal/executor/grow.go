@@ -18,7 +18,7 @@ import (
 // the pods were already down.
 func (r *poolRun) growOtherPool(ctx context.Context, helps func([]corev1.Node) bool) (bool, error) {
 	for _, other := range r.pools {
-		if !r.applied[other] || other.Unreachable != nil || other.Cluster.ID != r.op.Cluster.ID || !*other.Spec().Size.Autoscaling {
+		if !r.applied[other] || other.Unreachable != nil || !*other.Spec().Size.Autoscaling {
 			continue
 		}
 		templates, err := r.Planner.TemplateNodes(ctx, other)
@@ -28,7 +28,7 @@ func (r *poolRun) growOtherPool(ctx context.Context, helps func([]corev1.Node) b
 		if !helps(templates) {
 			continue
 		}
-		grower := &poolRun{Executor: r.Executor, op: other, watch: r.watch}
+		grower := &poolRun{clusterRun: r.clusterRun, op: other, watch: r.watch}
 		if grew, err := grower.growByOne(ctx, templates); grew || err != nil {
 			return grew, err
 		}

@@ -65,7 +65,9 @@ func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) erro
 }
 
 func (e *Executor) noteSizes(ops []*planner.Operation) {
-	e.FinalSizes = map[v1.Identity]int{}
+	if e.FinalSizes == nil {
+		e.FinalSizes = map[v1.Identity]int{}
+	}
 	for _, op := range planner.OfKind(ops, v1.KindWorkerPool) {
 		if op.Live() != nil {
 			e.FinalSizes[op.Doc.Identity()] = op.Live().Count

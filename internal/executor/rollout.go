@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,57 +19,60 @@ import (
 // errUnfinished follows an error that leaves a checkpoint.
 var errUnfinished = hint.ResumeOrGoBack.Errorf("the rollout is unfinished")
 
-// unfinished adds errUnfinished to an error, and returns nil for nil.
+// unfinished adds errUnfinished to a failure, and returns anything else as it is.
 func unfinished(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || Stopped(err) {
+		return err
 	}
 	return errors.Join(backend.TrimSDKPrefix(err), errUnfinished)
 }
 
 // poolRun runs the rollouts of one Operation.
 type poolRun struct {
-	*Executor
+	*clusterRun
 	op *planner.Operation
 	// watch is nil if the rollouts have no cluster.
 	watch  *kube.Watch
 	record *rollout.Record
 }
 
-func (e *Executor) newPoolRun(ctx context.Context, op *planner.Operation) (*poolRun, error) {
-	r := &poolRun{Executor: e, op: op}
+func (c *clusterRun) newPoolRun(ctx context.Context, op *planner.Operation) (*poolRun, error) {
+	r := &poolRun{clusterRun: c, op: op}
 	client := clientOf(op)
 	if op.NoDrain || client == nil {
 		return r, nil
 	}
-	if e.watches == nil {
-		e.watches = map[*kube.Client]*kube.Watch{}
-	}
-	err := e.retryTransient(ctx, func() error {
-		if e.watches[client] != nil {
+	err := c.retryTransient(ctx, func() error {
+		if c.watches[client] != nil {
 			return nil
 		}
 		// One that failed to start has an empty cache, in which every node would look drained.
 		watch, err := client.Watch(ctx)
 		if err == nil {
-			e.watches[client] = watch
+			c.watches[client] = watch
 		}
 		return err
 	})
-	r.watch = e.watches[client]
+	r.watch = c.watches[client]
 	return r, err
 }
 
 // runRollout runs an Operation by which running nodes go.
-func (e *Executor) runRollout(ctx context.Context, op *planner.Operation) error {
-	if err := e.awaitDeletions(ctx, op); err != nil {
+func (c *clusterRun) runRollout(ctx context.Context, op *planner.Operation) error {
+	if err := c.checkWindow(ctx, op); err != nil {
 		return err
 	}
-	r, err := e.newPoolRun(ctx, op)
+	if err := c.awaitDeletions(ctx, op); err != nil {
+		return err
+	}
+	r, err := c.newPoolRun(ctx, op)
 	if err != nil {
 		return err
 	}
 	if err := r.awaitCloudRolls(ctx); err != nil {
+		return err
+	}
+	if err := c.checkWindow(ctx, op); err != nil { // Those waits may have been long.
 		return err
 	}
 	if op.Strategy == plan.DrainAndDelete {
@@ -86,7 +88,7 @@ func (e *Executor) runRollout(ctx context.Context, op *planner.Operation) error 
 		}
 	}
 	if !op.Rollout {
-		e.applied[op] = true
+		c.applied[op] = true
 		return nil
 	}
 	return r.rollOut(ctx)
@@ -114,8 +116,8 @@ func (r *poolRun) rollOut(ctx context.Context) error {
 	if op.Replace.Outdated {
 		job.Replace = op.Replace.Includes
 	}
-	if err := rollout.Run(ctx, job); errors.Is(err, rollout.ErrStoppedAfterCanary) {
-		return r.suspend(ctx, job)
+	if err := rollout.Run(ctx, job); Stopped(err) {
+		return r.suspend(ctx, job, err)
 	} else if err != nil {
 		return r.failed(ctx, job, err)
 	}
@@ -203,19 +205,6 @@ func (r *poolRun) discardFailedCreate(ctx context.Context) error {
 	return r.deleteOrphans(ctx)
 }
 
-// suspend leaves the pools of a rollout that has stopped after its canary to scale by themselves.
-func (r *poolRun) suspend(ctx context.Context, job rollout.Job) error {
-	err := r.step(ctx, r.op, func(ctx context.Context) error {
-		for _, group := range job.From {
-			if err := rollout.Suspend(ctx, group, clientOf(r.op), 0); err != nil {
-				return err
-			}
-		}
-		return rollout.Suspend(ctx, job.To, clientOf(r.op), int(*job.Size.Max))
-	})
-	return cmp.Or(unfinished(err), rollout.ErrStoppedAfterCanary)
-}
-
 func (r *poolRun) finish(ctx context.Context, group backend.NodeGroup, bounds backend.Bounds) error {
 	return r.step(ctx, r.op, func(ctx context.Context) error { return rollout.Finish(ctx, group, clientOf(r.op), bounds) })
 }
@@ -262,7 +251,9 @@ func (r *poolRun) retire(ctx context.Context) error {
 		}
 		job := r.job(r.nodeGroup(old.Unchanged()), nil)
 		job.Gates.Verify = nil
-		if err := rollout.Empty(ctx, job); err != nil {
+		if err := rollout.Empty(ctx, job); Stopped(err) {
+			return r.suspend(ctx, job, err)
+		} else if err != nil {
 			return fmt.Errorf("emptying %s: %w", old.CloudName, err)
 		}
 	}

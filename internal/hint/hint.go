@@ -49,6 +49,10 @@ const (
 	DeleteUnready
 	// DefineDefaults is for a pool that extends defaults which do not exist.
 	DefineDefaults
+	// AwaitWindow is for drains that their pool's maintenance window holds back.
+	AwaitWindow
+	// ChooseClusters is for a run that cannot plan some of its clusters.
+	ChooseClusters
 
 	kindCount
 )

@@ -38,6 +38,11 @@ var (
 	ErrNoCurrentContext = errors.New("the kubeconfig has no current context")
 )
 
+// NoCluster reports an error that only says that the user has chosen no cluster.
+func NoCluster(err error) bool {
+	return errors.Is(err, ErrNoKubeconfig) || errors.Is(err, ErrNoCurrentContext)
+}
+
 // Client is a connection to one cluster.
 type Client struct {
 	// Name is the kubeconfig context, for messages.

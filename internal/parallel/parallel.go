@@ -2,7 +2,10 @@
 package parallel
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -51,11 +54,11 @@ func run(count int, stopEarly bool, do func(i int) error) error {
 		})
 	}
 	_ = tasks.Wait() // The tasks keep their errors in errs.
-	return joinDistinct(errs)
+	return JoinDistinct(errs)
 }
 
-// joinDistinct reports once what many items ran into, such as expired credentials.
-func joinDistinct(errs []error) error {
+// JoinDistinct reports once what many items ran into, such as expired credentials.
+func JoinDistinct(errs []error) error {
 	seen := map[string]bool{}
 	var distinct []error
 	for _, err := range errs {
@@ -71,4 +74,25 @@ func joinDistinct(errs []error) error {
 		}
 	}
 	return errors.Join(distinct...)
+}
+
+// Errors collects errors from several goroutines.
+type Errors struct {
+	mu   sync.Mutex
+	errs []error
+}
+
+// Add keeps an error.
+func (e *Errors) Add(err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.errs = append(e.errs, err)
+}
+
+// Join returns them all, sorted by their texts, or nil.
+func (e *Errors) Join() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	slices.SortFunc(e.errs, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+	return errors.Join(e.errs...)
 }

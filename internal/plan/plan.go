@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
@@ -28,6 +29,8 @@ type Plan struct {
 	// Capacity and Cost are the totals of the resources that have them.
 	Capacity *Capacity `json:"capacity,omitempty"`
 	Cost     *Cost     `json:"cost,omitempty"`
+	// LeftOut lists the clusters that could not be planned. Such a plan has no digest, and cannot be applied.
+	LeftOut []LeftOut `json:"leftOut,omitempty"`
 	// UnmatchedAllowances are those that accept nothing in this plan.
 	UnmatchedAllowances []string `json:"unmatchedAllowances,omitempty"`
 	// SnapshotAge says how old the snapshot is, if one stood in for the cluster. The JSON is the same as from the cluster itself.
@@ -35,6 +38,12 @@ type Plan struct {
 
 	// undrainedDigest is the digest that it would have with no cluster.
 	undrainedDigest string
+}
+
+// LeftOut is a cluster that could not be read, and why.
+type LeftOut struct {
+	Cluster string `json:"cluster"`
+	Error   string `json:"error"`
 }
 
 // Resource is the plan for one resource.
@@ -53,8 +62,12 @@ type Resource struct {
 	// Summary says what another tool will do to the nodes. Only a check's resources have one, and they have no Strategy.
 	Summary string `json:"summary,omitempty"`
 	// Order is its place, from 1, in the order in which the resources are changed. It is 0 for one that stays as it is.
-	Order   int              `json:"order,omitempty"`
-	Changes []backend.Change `json:"changes"`
+	Order int `json:"order,omitempty"`
+	// Wave is that of its rollout, or the first that needs it.
+	Wave int `json:"wave,omitempty"`
+	// WindowOpens is set if its nodes are to go, and its maintenance window is closed now.
+	WindowOpens time.Time        `json:"windowOpens,omitzero"`
+	Changes     []backend.Change `json:"changes"`
 	// Replaces holds the cloud names of the pools to be drained into this one.
 	Replaces []string `json:"replaces,omitempty"`
 	Nodes    Nodes    `json:"nodes"`

@@ -99,6 +99,7 @@ func (p *Planner) checkSnapshot(ctx context.Context, ops []*Operation, snapshot 
 		}
 	}
 	report := p.avoidBlockers(ctx, snapshot, ops, changes)
+	p.checkEarlierStages(ctx, snapshot, ops, changes, report)
 	p.checkLaterNodes(ctx, snapshot, ops, changes, report)
 	growth.WarnOfUncounted(snapshot, changes, report)
 	return report, nil
@@ -130,11 +131,10 @@ func (op *Operation) hasNewTemplate() bool {
 
 // nodeGroupChange returns the Operation in the check's terms, but for its templates.
 func (op *Operation) nodeGroupChange(snapshot *cluster.Snapshot) impact.NodeGroupChange {
-	change := impact.NodeGroupChange{Name: op.findingObject(), Nodes: op.Cluster.nodeNames(op.AllInstances())}
 	if op.Deferred {
-		change.Scaling = impact.Scaling{Count: len(change.Nodes), Max: len(change.Nodes)}
-		return change
+		return op.leftAsItIs()
 	}
+	change := impact.NodeGroupChange{Name: op.findingObject(), Nodes: op.Cluster.nodeNames(op.AllInstances())}
 	change.Removal = impact.Removal{DeleteUnready: op.Gates.DeleteUnready, Successor: len(op.Retiring) > 0}
 	op.chooseNodes(&change, snapshot)
 	change.Removal.DrainTimeout = op.Spec().OwnRollout().DrainTimeout.Duration
@@ -156,6 +156,12 @@ func (op *Operation) nodeGroupChange(snapshot *cluster.Snapshot) impact.NodeGrou
 		change.KeepNameFix = useNative
 	}
 	return change
+}
+
+// leftAsItIs returns the Operation's pool in the check's terms, for as long as nothing is done to it.
+func (op *Operation) leftAsItIs() impact.NodeGroupChange {
+	nodes := op.Cluster.nodeNames(op.AllInstances())
+	return impact.NodeGroupChange{Name: op.findingObject(), Nodes: nodes, Scaling: impact.Scaling{Count: len(nodes), Max: len(nodes)}}
 }
 
 // chooseNodes sets which nodes a change removes, and what becomes of those that stay.

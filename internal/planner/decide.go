@@ -27,7 +27,7 @@ func decide(m *match, r Request) *Operation {
 		Impact: plan.Impact{Checked: !isPool(m.doc)},
 	}
 	if isPool(m.doc) {
-		op.Gates = gates(op, r)
+		op.Gates, op.Wave = gates(op, r), op.Spec().Rollout.Wave
 	}
 	if m.goingBack {
 		decideGoingBack(op, m, r)
@@ -61,7 +61,8 @@ func decide(m *match, r Request) *Operation {
 	}
 	op.Action = action(op)
 	chooseStrategy(op, r)
-	op.Notes = notes(op, outOfSync)
+	op.WindowClosed = op.CheckWindow()
+	op.Notes = append(notes(op, outOfSync), windowNotes(op)...)
 	if r.Expect != "" {
 		op.Approval, op.Replace.Rerun = op.approval(r.Expect, op.removal()), op.ApprovedBy(r.Expect, nil)
 	} else if op.Replace.OnlyNamed {
@@ -78,6 +79,9 @@ func decide(m *match, r Request) *Operation {
 func gates(op *Operation, r Request) rollout.Gates {
 	gates := rollout.Gates{
 		Allow: slices.Concat(r.Allow, op.Spec().Rollout.Allow), DeleteUnready: r.DeleteUnready, StopAfterCanary: r.StopAfterCanary,
+	}
+	if !r.IgnoreWindow {
+		gates.Window = op.Spec().Rollout.Window
 	}
 	if r.Verify != nil {
 		gates.Verify = func(ctx context.Context, stage rollout.Stage, newNodes []string) error {
@@ -268,7 +272,7 @@ func notes(op *Operation, nodesOutOfSync int) []string {
 	if op.Unreachable != nil && op.ChangesLabelsOrTaints() && len(op.Instances) > 0 {
 		notes = append(notes, fmt.Sprintf("running nodes keep their labels and taints until an apply reaches their cluster: %v", op.Unreachable))
 	}
-	if op.Action == plan.None && op.Unreachable != nil && op.Cluster.Err == nil {
+	if op.Action == plan.None && op.Unreachable != nil && !op.NoDrain && !kube.NoCluster(op.Unreachable) {
 		notes = append(notes, op.Unreachable.Error())
 	}
 	if ref := op.Spec().Replaces; ref != nil && op.Action == plan.Create {

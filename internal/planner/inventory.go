@@ -1,13 +1,18 @@
 package planner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/parallel"
+	"github.com/poolwright/poolwright/internal/retry"
 )
 
 // Inventory is what is live, in all the places that some documents name.
@@ -27,15 +32,73 @@ func (p *Planner) List(ctx context.Context, docs []v1.Object) (Inventory, error)
 		place := doc.Identity().Place
 		byPlace[place] = append(byPlace[place], doc)
 	}
-	found, err := parallel.Map(slices.Collect(maps.Keys(byPlace)), func(place v1.Place) ([]backend.Observed, error) {
-		resources, err := p.list(ctx, place, byPlace[place])
-		return resources, backend.TrimSDKPrefix(err)
+	// A cloud that never answers must leave time to plan the others.
+	limited := ctx
+	if deadline, has := ctx.Deadline(); has && len(byPlace) > 1 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	listings, _ := parallel.Map(slices.Collect(maps.Keys(byPlace)), func(place v1.Place) (placeListing, error) {
+		listing := p.listPlace(limited, place, byPlace[place])
+		if listing.failed != nil && limited.Err() != nil && ctx.Err() == nil && errors.Is(listing.failed, limited.Err()) {
+			listing.failed = listError{{hint.RetryWithLongerTimeout.Errorf("its cloud did not answer in time"), byPlace[place]}}
+		}
+		return listing, nil
 	})
+	var all placeListing
+	for _, listing := range listings {
+		all.found, all.failed = append(all.found, listing.found...), append(all.failed, listing.failed...)
+	}
+	if all.failed == nil {
+		return newInventory(all.found), nil
+	}
+	slices.SortFunc(all.failed, func(a, b listFailure) int { return cmp.Compare(a.err.Error(), b.err.Error()) })
+	return Inventory{}, all.failed
+}
+
+type placeListing struct {
+	found  []backend.Observed
+	failed listError
+}
+
+// listPlace makes one listing. If that fails, it finds out which of the place's clusters it fails for.
+func (p *Planner) listPlace(ctx context.Context, place v1.Place, docs []v1.Object) placeListing {
+	found, err := p.list(ctx, place, docs)
+	if err == nil {
+		return placeListing{found: found}
+	}
+	byCluster := map[string][]v1.Object{}
+	for _, doc := range docs {
+		byCluster[doc.Identity().Cluster] = append(byCluster[doc.Identity().Cluster], doc)
+	}
+	var failed listError
+	if len(byCluster) > 1 && ctx.Err() == nil && !retry.IsTransient(err) {
+		for _, together := range byCluster {
+			if _, err := p.list(ctx, place, together); err != nil {
+				failed = append(failed, listFailure{backend.TrimSDKPrefix(err), together})
+			}
+		}
+	}
+	if failed == nil {
+		failed = listError{{backend.TrimSDKPrefix(err), docs}}
+	}
+	return placeListing{failed: failed}
+}
+
+func (p *Planner) listAlone(ctx context.Context, place v1.Place, docs []v1.Object) ([]backend.Observed, error) {
+	if err := p.unopened[place]; err != nil {
+		return nil, err
+	}
+	return p.readers[place].List(ctx, docs)
+}
+
+func newInventory(found []backend.Observed) Inventory {
 	live := Inventory{
 		resources: map[v1.Identity][]backend.Observed{}, orphans: map[v1.Identity][]backend.Observed{},
 		byUID: map[string]backend.Observed{}, byName: map[v1.Identity]backend.Observed{},
 	}
-	for _, resource := range slices.Concat(found...) {
+	for _, resource := range found {
 		id := resource.Object.Identity()
 		if resource.Ownership == backend.Orphan || resource.Ownership == backend.Deleting {
 			live.orphans[id] = append(live.orphans[id], resource)
@@ -44,25 +107,26 @@ func (p *Planner) List(ctx context.Context, docs []v1.Object) (Inventory, error)
 		live.resources[id] = append(live.resources[id], resource)
 		live.byUID[resource.UID], live.byName[id.InCloud(resource.CloudName)] = resource, resource
 	}
-	return live, err
+	return live
 }
 
-// Find returns the live pool of one that the request need not name, or nil.
-func (p *Planner) Find(ctx context.Context, pool *v1.WorkerPool) (*backend.Observed, error) {
+// Finder returns a function that reads the live pool of one that the request need not name, or nil if there is none.
+func (p *Planner) Finder(pool *v1.WorkerPool) func(context.Context) (*backend.Observed, error) {
 	id := pool.Identity()
 	reader := p.readers[id.Place]
-	if reader == nil {
-		var err error
-		if reader, err = p.open(id.Place); err != nil {
-			return nil, err
+	return func(ctx context.Context) (_ *backend.Observed, err error) {
+		if reader == nil {
+			if reader, err = p.open(id.Place); err != nil {
+				reader = nil
+				return nil, err
+			}
 		}
-		p.readers[id.Place] = reader
+		found, err := reader.List(ctx, []v1.Object{pool})
+		if own := newInventory(found).resources[id]; err == nil && len(own) > 0 {
+			return new(backend.Newest(own)), nil
+		}
+		return nil, backend.TrimSDKPrefix(err)
 	}
-	live, err := p.List(ctx, []v1.Object{pool})
-	if err != nil || len(live.resources[id]) == 0 {
-		return nil, err
-	}
-	return new(backend.Newest(live.resources[id])), nil
 }
 
 // Named returns the resource that has this name in the place of an identity.

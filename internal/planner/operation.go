@@ -24,6 +24,10 @@ type Operation struct {
 	Strategy plan.Strategy
 	// Deferred marks work that is left for later, whole, as a replacement is by --no-roll.
 	Deferred bool
+	// Wave is the pool's, or the first that needs a dependency.
+	Wave int32
+	// WindowClosed is what CheckWindow said when the Operation was decided.
+	WindowClosed *rollout.WindowClosed
 	// Goal identifies what the Operation leads to. It stays the same from the first plan to the last.
 	Goal string
 

@@ -22,12 +22,12 @@ func (op *Operation) RunsRollout() bool {
 	}
 }
 
-// Rollouts returns the Operations that run a rollout, in the order of their turns. Those that
-// add the most nodes go first, since the check may count on that room, and deletions go last.
+// Rollouts returns the Operations that run a rollout, in the order of their turns. In each wave, those
+// whose windows are closed wait for the rest. Those that add the most nodes go first, since the check may count on that room, and deletions go last.
 func Rollouts(ops []*Operation) []*Operation {
 	rollouts := slices.DeleteFunc(slices.Clone(ops), func(op *Operation) bool { return !op.RunsRollout() })
 	slices.SortStableFunc(rollouts, func(a, b *Operation) int {
-		return cmp.Or(falseFirst(!a.StopsAfterCanary(), !b.StopsAfterCanary()),
+		return cmp.Or(byStage(a, b), falseFirst(!a.StopsAfterCanary(), !b.StopsAfterCanary()),
 			falseFirst(a.Desired == nil, b.Desired == nil), falseFirst(a.postponed, b.postponed), cmp.Compare(b.Growth, a.Growth))
 	})
 	return rollouts
@@ -36,7 +36,7 @@ func Rollouts(ops []*Operation) []*Operation {
 // StopsAfterCanary reports a roll that is to stop early. No other pool may lose a node before it has.
 func (op *Operation) StopsAfterCanary() bool { return op.Gates.StopAfterCanary && op.ReplacesNodes() }
 
-// inOrder returns what needs no turn, then the rollouts, and then the dependencies that the pools have left.
+// inOrder returns, wave by wave, what needs no turn and then the rollouts. Last come the dependencies that the pools have left.
 func inOrder(ops []*Operation) []*Operation {
 	var first, last []*Operation
 	for _, op := range ops {
@@ -52,7 +52,9 @@ func inOrder(ops []*Operation) []*Operation {
 	}
 	slices.SortStableFunc(first, func(a, b *Operation) int { return cmp.Or(byKind(a, b), byName(a, b)) })
 	slices.SortStableFunc(last, func(a, b *Operation) int { return cmp.Or(byKind(b, a), byName(a, b)) })
-	return slices.Concat(first, Rollouts(ops), last)
+	waves := append(first, Rollouts(ops)...)
+	slices.SortStableFunc(waves, byStage)
+	return append(waves, last...)
 }
 
 func byName(a, b *Operation) int {

@@ -26,29 +26,35 @@ type Planner struct {
 	request  Request
 	selected []v1.Object
 	readers  map[v1.Place]backend.Reader
+	// unopened holds why a place has no reader.
+	unopened map[v1.Place]error
+	// open serves Finder, for places that the request is not about.
 	open     func(v1.Place) (backend.Reader, error)
 	clusters *Clusters
-	// list is Reader.List, unless PlanEach has planners share their listings.
+	// list is listAlone, unless PlanEach has planners share their listings.
 	list func(ctx context.Context, place v1.Place, docs []v1.Object) ([]backend.Observed, error)
 }
 
 // New returns the planner of a request. It calls open once for each place that the request is about.
+// A place that cannot be opened fails each listing of it.
 func New(request Request, open func(v1.Place) (backend.Reader, error), clusters *Clusters) (*Planner, error) {
 	selected, err := request.Selected()
 	if err != nil {
 		return nil, err
 	}
-	p := &Planner{request: request, selected: selected, readers: map[v1.Place]backend.Reader{}, open: open, clusters: clusters}
-	p.list = func(ctx context.Context, place v1.Place, docs []v1.Object) ([]backend.Observed, error) {
-		return p.readers[place].List(ctx, docs)
+	p := &Planner{
+		request: request, selected: selected, readers: map[v1.Place]backend.Reader{}, unopened: map[v1.Place]error{}, open: open, clusters: clusters,
 	}
+	p.list = p.listAlone
 	for _, doc := range p.toList() {
 		place := doc.Identity().Place
-		if p.readers[place] != nil {
+		if p.readers[place] != nil || p.unopened[place] != nil {
 			continue
 		}
-		if p.readers[place], err = open(place); err != nil {
-			return nil, err
+		if reader, err := open(place); err != nil {
+			p.unopened[place] = err
+		} else {
+			p.readers[place] = reader
 		}
 	}
 	return p, nil
@@ -143,6 +149,7 @@ func (p *Planner) decideAll(ctx context.Context, matches []*match) ([]*Operation
 	}
 	ops = slices.DeleteFunc(ops, (*Operation).pendingElsewhere)
 	putOffOthers(ops)
+	setDependencyWaves(ops)
 	return ops, nil
 }
 

@@ -40,10 +40,10 @@ func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match
 		cluster, owner string
 	}
 	scopeOf := func(o v1.Object) scope { return scope{o.Identity().Place, o.Identity().Cluster, owner(o)} }
-	siblings, matched := map[scope]*v1.WorkerPool{}, map[string]bool{}
+	siblings, matched := map[scope][]*v1.WorkerPool{}, map[string]bool{}
 	for _, m := range kept {
 		if pool, ok := m.doc.(*v1.WorkerPool); ok {
-			siblings[scopeOf(pool)] = pool
+			siblings[scopeOf(pool)] = append(siblings[scopeOf(pool)], pool)
 			for _, resource := range slices.Concat(m.resources(), m.orphans) {
 				matched[resource.UID] = true
 			}
@@ -54,12 +54,12 @@ func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match
 	collect := func(resources map[v1.Identity][]backend.Observed, add func(*match, backend.Observed)) {
 		for id, list := range resources {
 			for _, resource := range list {
-				sibling := siblings[scopeOf(resource.Object)]
-				if sibling == nil || inFiles[id] || matched[resource.UID] {
+				others := siblings[scopeOf(resource.Object)]
+				if others == nil || inFiles[id] || matched[resource.UID] {
 					continue
 				}
 				if byID[id] == nil {
-					byID[id] = &match{doc: documentFor(resource, sibling)}
+					byID[id] = &match{doc: documentFor(resource, others)}
 				}
 				add(byID[id], resource)
 			}
@@ -72,11 +72,15 @@ func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match
 	})
 }
 
-// documentFor stands in for the document of a pool that the files no longer
-// have. It reaches its cluster as its sibling does.
-func documentFor(live backend.Observed, sibling *v1.WorkerPool) v1.Object {
+// documentFor stands in for the document of a pool that the files no longer have. It reaches its cluster
+// as its siblings do, goes in the last of their waves, and keeps to the window of the first that has one.
+func documentFor(live backend.Observed, siblings []*v1.WorkerPool) v1.Object {
 	pool := live.Pool().DeepCopy()
-	pool.Spec.KubeContext = sibling.Spec.KubeContext
+	rollout := &pool.Spec.Rollout
+	for _, sibling := range siblings {
+		pool.Spec.KubeContext = sibling.Spec.KubeContext
+		rollout.Wave, rollout.Window = max(rollout.Wave, sibling.Spec.Rollout.Wave), cmp.Or(rollout.Window, sibling.Spec.Rollout.Window)
+	}
 	pool.Default()
 	return pool
 }

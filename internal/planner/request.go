@@ -39,6 +39,8 @@ type Request struct {
 	NoRoll bool
 	// NoDrain works without the cluster, and so ends nodes with their pods on them.
 	NoDrain bool
+	// IgnoreWindow lets drains start outside the pools' maintenance windows.
+	IgnoreWindow bool
 	// Allow accepts blockers.
 	Allow v1.Allowances
 	// ReadImages, if set, answers for each image which platforms it is built for. It adds findings, and leaves the digest as it is.
@@ -54,6 +56,11 @@ type Request struct {
 	// Admit, if set, is given the plan that is about to be applied, under the
 	// Lease. An error stops the run before its first write.
 	Admit func(context.Context, *plan.Plan) error
+
+	// fromWave is the first wave that the run has yet to make.
+	fromWave int32
+	// partial says that some of the selected clusters are left out, since they cannot be read.
+	partial bool
 }
 
 // Selected returns the objects that the request is about.

@@ -11,6 +11,10 @@ func (op *Operation) resource() plan.Resource {
 		Changes: op.Changes, Notes: op.Notes, Impact: op.Impact, Fingerprint: op.fingerprint(), Image: op.Image(),
 		Nodes: plan.Nodes{Current: len(op.AllInstances()), Outdated: len(op.Outdated)},
 	}
+	resource.Wave = int(op.Wave)
+	if op.WindowClosed != nil {
+		resource.WindowOpens = op.WindowClosed.Opens
+	}
 	if op.Desired != nil {
 		resource.CloudName = op.Desired.CloudName
 		if isPool(op.Doc) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/plan"
 )
@@ -23,7 +24,7 @@ func selectForRoll(matches []*match, r Request) ([]*match, error) {
 		return len(missing) > 0 && unfinished && (r.Expect != "" || m.isRolling(names))
 	}
 	var errs []error
-	if !slices.ContainsFunc(matches, resumes) {
+	if !slices.ContainsFunc(matches, resumes) && r.fromWave == 0 && !r.partial {
 		for _, name := range missing {
 			errs = append(errs, nodeNotFound(matches, name))
 		}
@@ -31,14 +32,19 @@ func selectForRoll(matches []*match, r Request) ([]*match, error) {
 	var selected []*match
 	for _, m := range matches {
 		concerned := len(names) == 0 || slices.ContainsFunc(names, m.hasNode) || resumes(m)
+		atRest := m.matchesCloud() && m.desired.Live.Checkpoint == nil // Such a pool may grow to make room.
 		switch {
+		case m.doc.(*v1.WorkerPool).Spec.Rollout.Wave < r.fromWave:
+			if atRest {
+				selected = append(selected, m)
+			}
 		case m.goingBack:
 			errs = append(errs, About(m.doc, errors.New("its rollout is being taken back; apply finishes that")))
 		case m.renews:
 			selected = append(selected, m)
 		case concerned && !m.matchesCloud():
 			errs = append(errs, About(m.doc, errors.New("roll changes no setting, and the file differs from the cloud; apply it first")))
-		case concerned || (m.matchesCloud() && m.desired.Live.Checkpoint == nil): // One that is at rest may grow to make room.
+		case concerned || atRest:
 			m.markForRoll(names)
 			selected = append(selected, m)
 		}

@@ -52,7 +52,7 @@ func isSuccessor(pool backend.Observed, among []backend.Observed) bool {
 
 // decideGoingBack is decide for a match that goes back.
 func decideGoingBack(op *Operation, m *match, r Request) {
-	op.Action, op.Restore, op.Goal = plan.None, m.restore, ""
+	op.Action, op.Restore, op.Goal, op.Gates.Window = plan.None, m.restore, "", nil
 	op.Unreachable = checkCluster(op)
 	// A run that was killed while it deleted a successor leaves that pool's parts, and no checkpoint.
 	partsLeft := r.Rollback && isPool(m.doc) && slices.ContainsFunc(m.orphans, func(part backend.Observed) bool {
@@ -78,7 +78,7 @@ func putOffOthers(ops []*Operation) {
 	first := slices.IndexFunc(ops, func(op *Operation) bool { return op.Strategy == plan.Rollback })
 	for _, op := range ops {
 		if first >= 0 && op.Strategy != plan.Rollback && op.Action != plan.None {
-			op.Strategy, op.Deferred, op.Remove = plan.Unchanged, true, 0
+			op.Strategy, op.Deferred, op.Remove, op.WindowClosed = plan.Unchanged, true, 0, nil
 			op.Notes = append(op.Notes, "this waits for a later run, since "+ops[first].Name()+" is going back")
 		}
 	}

@@ -21,8 +21,8 @@ func ShareReads(ctx context.Context, planners []*Planner) {
 		for _, doc := range p.toList() {
 			scope := listingScopeOf(doc)
 			if listings[scope] == nil {
-				l, reader := &listing{}, p.readers[scope.Place]
-				l.result = chanlock.OnceValues(func() ([]backend.Observed, error) { return reader.List(ctx, l.docs) })
+				l, list := &listing{}, p.listAlone
+				l.result = chanlock.OnceValues(func() ([]backend.Observed, error) { return list(ctx, scope.Place, l.docs) })
 				listings[scope] = l
 			}
 			listings[scope].docs = append(listings[scope].docs, doc)

@@ -75,6 +75,9 @@ func (r *run) startDrain(ctx context.Context, v view, instance backend.Instance,
 	if _, err := r.saveRecord(ctx, v); err != nil {
 		return err
 	}
+	if CheckWindow(r.Gates.Window) != nil {
+		return nil // It has closed while the cloud was being called.
+	}
 	options := r.drainOptions(v, instance)
 	options.First, options.BeforeEviction = first, r.monitor.BeforeEviction
 	r.drains.start(instance, options)
@@ -98,7 +101,7 @@ func (r *run) drainOptions(v view, instance backend.Instance) kube.DrainOptions 
 // maxDrains returns how many nodes may be draining, or drained and kept, at once.
 func (r *run) maxDrains(v view) int {
 	switch {
-	case r.canary.soaking || (r.stopRequested(v) && r.canary.drained):
+	case r.canary.soaking || (r.stopRequested(v) && r.canary.drained), v.windowClosed != nil, CheckWindow(r.Gates.Window) != nil:
 		return 0
 	case v.canaryPassed && !r.stopRequested(v):
 		return r.maxSurge + r.maxUnavailable

@@ -66,12 +66,12 @@ func Revert(ctx context.Context, group backend.NodeGroup, record *Record) error 
 }
 
 // GoBack replaces the nodes that a rollout launched: those of From, and those that Revert has
-// recorded. It is a roll with no canary and no Verify. It deletes unready pods past their
+// recorded. It is a roll with no canary, window or Verify. It deletes unready pods past their
 // budgets, and terminates each node once it is drained. If it fails, the nodes that are left stay.
 func GoBack(ctx context.Context, job Job) error {
 	record := job.Record
 	job.goingBack, job.Gates.DeleteUnready, job.Gates.StopAfterCanary, job.Gates.Verify = true, true, false, nil
-	job.Settings.Soak = &metav1.Duration{}
+	job.Settings.Soak, job.Gates.Window = &metav1.Duration{}, nil
 	report := job.Progress
 	job.Progress = func(event progress.Event) {
 		if event.Node == "" && event.Status == progress.Working {

@@ -125,13 +125,12 @@ func Finish(ctx context.Context, group backend.NodeGroup, client *kube.Client, b
 }
 
 // Suspend undoes what the rollout did to the nodes, and lets the group scale again, up to maxSize or, if that is 0,
-// its earlier maximum.
-// The rollout stays unfinished. Client is nil if the cluster cannot be reached.
+// the higher of its earlier maximum and its present one. The rollout stays unfinished. Client is nil if the cluster cannot be reached.
 func Suspend(ctx context.Context, group backend.NodeGroup, client *kube.Client, maxSize int) error {
 	_, err := suspend(ctx, group, client, func(status backend.GroupStatus) backend.Bounds {
 		// A pool that has handed nodes over to its successor must not launch them again.
 		before := status.Checkpoint.Bounds
-		return backend.Bounds{Min: min(before.Min, status.Desired), Max: cmp.Or(maxSize, before.Max)}
+		return backend.Bounds{Min: min(before.Min, status.Desired), Max: cmp.Or(maxSize, max(before.Max, status.Bounds.Max))}
 	})
 	return err
 }

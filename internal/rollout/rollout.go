@@ -68,6 +68,8 @@ type Gates struct {
 	DeleteUnready bool
 	// StopAfterCanary ends the job with ErrStoppedAfterCanary once the canary has passed.
 	StopAfterCanary bool
+	// Window, if set, is when drains may start. Once it has closed, the job finishes those that are under way, and ends with WindowClosed.
+	Window *v1.Window
 	// Verify, if set, is called after the canary and at the end, with the names of the new nodes. An error fails the gate.
 	Verify func(ctx context.Context, stage Stage, newNodes []string) error
 }
@@ -253,7 +255,7 @@ func (r *run) reconcile(ctx context.Context, v view) (outcome, error) {
 			return acted, err
 		}
 	}
-	if r.drains.count() == 0 && v.canaryPassed && (v.atTarget() || r.readyToStop(v)) {
+	if r.drains.count() == 0 && (r.readyToWait(v) || (v.canaryPassed && (v.atTarget() || r.readyToStop(v)))) {
 		return r.checkFinalGates(ctx, v)
 	}
 	r.sizeReached = time.Time{}
@@ -304,8 +306,12 @@ func (r *run) checkFinalGates(ctx context.Context, v view) (outcome, error) {
 		r.Progress.Send(progress.Event{Stage: progress.AwaitingWorkloads, Detail: gate.String(), Workload: gate.Workload})
 		return waiting, nil
 	}
-	if !v.atTarget() {
+	switch {
+	case v.atTarget():
+		return finished, r.verify(ctx, v, AtEnd)
+	case r.readyToStop(v):
 		return finished, ErrStoppedAfterCanary
+	default:
+		return finished, v.windowClosed
 	}
-	return finished, r.verify(ctx, v, AtEnd)
 }

@@ -51,7 +51,7 @@ func (r *run) followSchedule(ctx context.Context, since time.Time) error {
 func (r *run) totalNeeded(v view) int {
 	needed := r.totalFor(v, len(v.outdated))
 	switch {
-	case v.canaryPassed && !r.stopRequested(v), len(v.outdated) == 0:
+	case v.canaryPassed && !r.stopRequested(v), len(v.outdated) == 0, v.windowClosed != nil:
 		return needed
 	case !v.canaryPassed && r.maxSurge > 0 && len(v.new) == 0 && v.unlaunched() == 0:
 		return max(needed, v.total()+1)
@@ -65,8 +65,10 @@ func (r *run) totalFor(v view, outdated int) int {
 	switch {
 	case outdated == 0 || v.target == 0:
 		return v.target
-	case r.stopRequested(v):
+	case r.stopRequested(v), v.windowClosed != nil && !v.canaryPassed:
 		return r.initialSize(v)
+	case v.windowClosed != nil:
+		return v.target // No drain would follow a surge.
 	case v.canaryPassed:
 		return v.target + min(r.maxSurge, outdated)
 	default:

@@ -30,6 +30,8 @@ type view struct {
 	// drainGate is the gate that keeps the next drain from starting.
 	drainGate    health.Result
 	canaryPassed bool
+	// windowClosed is nil if drains could start when the pass began.
+	windowClosed *WindowClosed
 	signature    signature
 }
 
@@ -42,6 +44,7 @@ func (r *run) observe(ctx context.Context) (view, error) {
 	if err := r.followSchedule(ctx, v.checkpoint.Since); err != nil {
 		return view{}, err
 	}
+	v.windowClosed = CheckWindow(r.Gates.Window)
 	v.withoutSurge = v.checkpoint.WithoutSurge(v.desired)
 	v.target = r.Size.Target(max(v.withoutSurge, r.MinCount))
 	instances := status.Instances

@@ -23,6 +23,8 @@ var hintTexts = map[hint.Kind]string{
 	hint.SkipRoll:                "or pass --no-roll to leave them running",
 	hint.DeleteUnready:           "--delete-unready deletes the pods that are not Ready on outdated nodes",
 	hint.DefineDefaults:          "define it, or pass the file that does with -f",
+	hint.AwaitWindow:             "run the same command then, or pass --ignore-window",
+	hint.ChooseClusters:          "to go on with the others, name them with --cluster",
 }
 
 // Advice words hints for someone at a command line.

@@ -17,7 +17,14 @@ func markdownPlan(p *plan.Plan, verdict string) string {
 	if p.SnapshotAge != "" {
 		blocks = append(blocks, p.SnapshotAge) // Whoever reads a comment does not see standard error.
 	}
+	for _, left := range p.LeftOut {
+		blocks = append(blocks, "> **"+literalText(leftOutTitle(left))+"**: "+literalText(oneLine(left.Error)))
+	}
+	headings := waveHeadings(p)
 	for _, r := range p.InOrder() {
+		if heading := headings[r.Order]; heading != "" {
+			blocks = append(blocks, "### "+heading)
+		}
 		if hasDetails(r) {
 			blocks = append(blocks, resourceBlocks(r)...)
 		}

@@ -164,7 +164,33 @@ func summary(p *plan.Plan) string {
 	if findings := countFindings(p); len(findings) > 0 {
 		text += " " + strings.Join(findings, ", ") + "."
 	}
+	if len(p.LeftOut) > 0 {
+		text = "Incomplete: " + Count(len(p.LeftOut), "cluster") + " left out. Of the rest: " + strings.TrimPrefix(text, "Plan: ")
+	}
 	return text
+}
+
+func leftOutTitle(left plan.LeftOut) string {
+	if left.Cluster == "" {
+		return "The resources that belong to no cluster are left out"
+	}
+	return "The cluster " + left.Cluster + " is left out"
+}
+
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "; ") }
+
+// waveHeadings returns, by its Order, the heading of the resource that begins each wave. A plan of one wave has none.
+func waveHeadings(p *plan.Plan) map[int]string {
+	headings, latest := map[int]string{}, -1
+	for _, r := range p.InOrder() {
+		if r.Order > 0 && r.Wave > latest {
+			headings[r.Order], latest = "Wave "+strconv.Itoa(r.Wave), r.Wave
+		}
+	}
+	if len(headings) == 1 {
+		return nil
+	}
+	return headings
 }
 
 // countFindings words how many findings there are of each sort.

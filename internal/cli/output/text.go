@@ -21,7 +21,14 @@ type columns struct{ value, effect int }
 
 func (s Stream) textPlan(p *plan.Plan, verdict string) string {
 	var lines []string
+	for _, left := range p.LeftOut {
+		lines = append(lines, s.Paint(Red, "? ")+s.Paint(Bold, Sanitize(leftOutTitle(left)))+": "+Sanitize(oneLine(left.Error)), "")
+	}
+	headings := waveHeadings(p)
 	for _, r := range p.InOrder() {
+		if heading := headings[r.Order]; heading != "" {
+			lines = append(lines, s.Paint(Bold, heading), "")
+		}
 		if hasDetails(r) {
 			lines = append(append(lines, s.resourceLines(r)...), "")
 		}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/executor"
+	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/planner"
+	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/retry"
+)
+
+// runWaves makes a plan's changes in rising waves, and stops at the first that fails or is left unfinished.
+func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned []*planner.Operation) error {
+	waves := planner.Waves(planned)
+	ops := planned
+	for i, wave := range waves {
+		var err error
+		if i > 0 {
+			ops, err = e.planWave(ctx, run, planned, wave)
+		}
+		if err == nil {
+			err = run.Run(ctx, ops, wave, i == len(waves)-1)
+		}
+		switch {
+		case err == nil:
+		case i == len(waves)-1 || executor.Stopped(err):
+			return err
+		default:
+			return errors.Join(err, fmt.Errorf("nothing was changed in wave %d or later", waves[i+1]))
+		}
+	}
+	return nil
+}
+
+// planWave plans and checks again before a later wave, since the earlier ones may have taken hours.
+func (e *Engine) planWave(ctx context.Context, run *executor.Executor, planned []*planner.Operation, wave int32) ([]*planner.Operation, error) {
+	e.Progress.Send(progress.Event{Stage: "planning", Detail: fmt.Sprintf("wave %d", wave)})
+	run.Planner = run.Planner.FromWave(wave, planned)
+	var ops []*planner.Operation
+	err := retry.Outage{Limit: e.timeout(), MaxPause: e.poll()}.Do(progress.With(ctx, e.Progress), func() (err error) {
+		ops, _, err = run.Planner.Plan(ctx)
+		return err
+	})
+	errs := []error{err}
+	reviewed := map[v1.Identity]*planner.Operation{}
+	for _, op := range planned {
+		reviewed[op.Doc.Identity()] = op
+	}
+	for _, op := range ops {
+		if op.Wave == wave && op.Action != plan.None {
+			errs = append(errs, planner.About(op.Doc, checkStillDue(op, reviewed[op.Doc.Identity()])))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, errors.Join(err, hint.Retry.Errorf("the earlier waves are done, and nothing was changed in wave %d", wave))
+	}
+	return ops, nil
+}
+
+// checkStillDue refuses an Operation that goes beyond the reviewed one, which may be nil, or that has come to be blocked.
+func checkStillDue(op, reviewed *planner.Operation) error {
+	if reviewed == nil || !op.Within(reviewed) || op.Strategy == plan.Rollback || op.Deferred != reviewed.Deferred {
+		return errors.New("the cloud has changed since the plan was shown")
+	}
+	errs := []error{op.Refusal}
+	for _, f := range op.Impact.Findings {
+		if f.Blocks() {
+			errs = append(errs, fmt.Errorf("it has a blocker that the plan did not: %s %s: %s", f.Code, f.Object, f.Message))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkWindows returns why each pool has to wait, if the first wave has nothing to do until then.
+func checkWindows(ops []*planner.Operation) error {
+	first := planner.Waves(ops)[0]
+	due := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Wave != first || op.Strategy == plan.Unchanged })
+	var errs []error
+	for _, op := range due {
+		if op.WindowClosed == nil || op.Resumes() {
+			return nil
+		}
+		errs = append(errs, planner.About(op.Doc, op.WindowClosed))
+	}
+	return errors.Join(errs...)
+}
