@@ -51,14 +51,35 @@ func (s Stream) findingLines(findings []impact.Finding) []string {
 }
 
 func (s Stream) findingLine(finding impact.Finding, column int) string {
-	sign, style, suffix := "!", Yellow, ""
-	switch {
-	case finding.Blocks():
-		sign, style = "✗", Red
-	case finding.Allowed:
-		sign, style, suffix = "✓", Faint, " (allowed)"
+	look, text := severityOf(finding), objectOf(finding)+": "+finding.Message
+	if look == severityAllowed {
+		text += " (allowed)"
 	}
-	// Kind/namespace/name reads better as "Kind namespace/name".
-	text := strings.Replace(finding.Object, "/", " ", 1) + ": " + finding.Message + suffix
-	return pad(changeIndent+s.Paint(style, sign+" "+string(finding.Code)), column, gap) + Sanitize(text)
+	return pad(changeIndent+s.Paint(look.style, look.sign+" "+string(finding.Code)), column, gap) + Sanitize(text)
+}
+
+// objectOf writes Kind/namespace/name as "Kind namespace/name", which reads better.
+func objectOf(f impact.Finding) string { return strings.Replace(f.Object, "/", " ", 1) }
+
+// severity is how much a finding that is shown matters, in every format that people read.
+type severity struct {
+	name, sign string
+	style      Style
+}
+
+var (
+	severityBlocker = severity{"blocker", "✗", Red}
+	severityAllowed = severity{"allowed", "✓", Faint}
+	severityWarning = severity{"warning", "!", Yellow}
+)
+
+func severityOf(f impact.Finding) severity {
+	switch {
+	case f.Blocks():
+		return severityBlocker
+	case f.Allowed:
+		return severityAllowed
+	default:
+		return severityWarning
+	}
 }

@@ -40,9 +40,6 @@ func markdownPlan(p *plan.Plan, verdict string) string {
 
 func resourceBlocks(r plan.Resource) []string {
 	action := literalText(headline(r))
-	if r.Action == plan.None && r.Summary == "" {
-		action = "unchanged"
-	}
 	title := []string{literalText(r.Kind), codeSpan(nameOf(r)), literalText(placeOf(r))}
 	if namesItsKind(r) {
 		title = title[1:]
@@ -104,12 +101,9 @@ func changeCell(change backend.Change) string {
 func findingTable(findings []impact.Finding) string {
 	rows := [][]string{{"Severity", "Finding", "Object", "Why"}}
 	for _, finding := range findings {
-		severity := "warning"
-		switch {
-		case finding.Blocks():
-			severity = "**blocker**"
-		case finding.Allowed:
-			severity = "allowed"
+		severity := severityOf(finding).name
+		if finding.Blocks() {
+			severity = "**" + severity + "**"
 		}
 		why := literalText(finding.Message)
 		if finding.Fix != "" {

@@ -71,10 +71,16 @@ func placeOf(r plan.Resource) string {
 	return fmt.Sprintf("(%s, %s)", r.Backend, r.Location)
 }
 
+// isUnchanged is false for a check's resource that has a summary, whatever its action.
+func isUnchanged(r plan.Resource) bool { return r.Action == plan.None && r.Summary == "" }
+
 // headline sums up what happens to a resource and its nodes.
 func headline(r plan.Resource) string {
 	if r.Summary != "" {
 		return r.Summary
+	}
+	if isUnchanged(r) {
+		return "unchanged"
 	}
 	nodes := r.Nodes
 	text := string(r.Action)

@@ -51,8 +51,8 @@ func (s Stream) resourceLines(r plan.Resource) []string {
 	}
 	at := s.columnsFor(title, r.Changes)
 	action := s.Paint(look.style, Sanitize(headline(r)))
-	if r.Action == plan.None && r.Summary == "" {
-		action = s.Paint(Faint, "unchanged")
+	if isUnchanged(r) {
+		action = s.Paint(Faint, headline(r))
 	}
 	lines := []string{pad(title, at.effect, gap) + action}
 	for _, change := range r.Changes {
