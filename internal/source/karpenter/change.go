@@ -150,6 +150,9 @@ func (p *poolEdit) update() {
 		p.change.Fields, p.change.Unchecked = p.fields, why+", so the edit waits for it; "+fix+", and check again"
 		return
 	}
+	if p.outOfSight(p.after) {
+		p.change.Notes = append(p.change.Notes, "Karpenter has no pod and no Lease in this cluster, and is taken to run outside it")
+	}
 	p.noteLaunch()
 	p.replace(p.toReplace())
 	p.warnOfLimits()

@@ -69,8 +69,13 @@ func (l *liveCluster) whyStopped(pool *cluster.NodePool) (why, fix string) {
 		return "", ""
 	case !l.snapshot.Has(cluster.KarpenterLease):
 		return noPod + "its " + lease + " was not read", "label its pods so, or read the cluster with this release's deploy/rbac/plan.yaml"
-	case fault == cluster.LeaseMissing:
-		return noPod + "there is no " + lease, "install Karpenter; if it runs, label its pods so, or have it hold that Lease in this cluster"
 	}
+	// An uninstall leaves the Lease behind, so with none at all Karpenter holds its own elsewhere, as in a hosted control plane.
 	return "", ""
+}
+
+// outOfSight reports a Karpenter that is taken to run, though the cluster has no trace of it.
+func (l *liveCluster) outOfSight(pool *cluster.NodePool) bool {
+	group := classRef(pool).Group
+	return group != autoModeGroup && group != azureGroup && !l.controller().installed && l.snapshot.KarpenterLeaseFault == cluster.LeaseMissing
 }

@@ -33,22 +33,22 @@ func TestPoolsGrowOnlyWhileKarpenterIsSeenToRun(t *testing.T) {
 		// why is a part of the reason, or "" if the pool grows.
 		why string
 	}{
-		"uninstalled":             {nothing, lapsed, "Lease karpenter-leader-election has lapsed"},
-		"with its namespace":      {nothing, missing, "there is no Lease"},
-		"run outside the cluster": {nothing, "", ""},
-		"a Lease that is unread":  {func(w *world) { w.AddUnread(cluster.KarpenterLease) }, "", "deploy/rbac/plan.yaml"},
-		"a pod's label":           {pod(labelled), missing, ""},
-		"a Deployment's name":     {named, missing, ""},
-		"its image":               {pod(image("example.com/karpenter/controller:1.14.0@sha256:0a")), missing, ""},
-		"a mirror's":              {pod(image("example.com:5000/mirror/karpenter-controller")), lapsed, ""},
-		"an exporter's":           {pod(image("example.com/karpenter-exporter:1")), missing, "not seen to run"},
-		"another in its registry": {pod(image("karpenter:5000/web")), missing, "not seen to run"},
-		"a Job of its chart":      {pod(labelled, f.OwnedBy("Job")), missing, "not seen to run"},
-		"a pod that is stopping":  {pod(labelled, f.Terminating), lapsed, "not seen to run"},
-		"a leader that crashes":   {func(w *world) { w.hasController(0) }, "", "no Ready pod"},
-		"Auto Mode":               {class(cluster.AutoModeClassGroup), lapsed, ""},
-		"run by AKS":              {class(cluster.AKSClassGroup), missing, ""},
-		"uninstalled on AKS":      {class(cluster.AKSClassGroup), lapsed, "if AKS now runs it"},
+		"uninstalled":              {nothing, lapsed, "Lease karpenter-leader-election has lapsed"},
+		"with its Lease elsewhere": {nothing, missing, ""},
+		"run outside the cluster":  {nothing, "", ""},
+		"a Lease that is unread":   {func(w *world) { w.AddUnread(cluster.KarpenterLease) }, "", "deploy/rbac/plan.yaml"},
+		"a pod's label":            {pod(labelled), lapsed, ""},
+		"a Deployment's name":      {named, lapsed, ""},
+		"its image":                {pod(image("example.com/karpenter/controller:1.14.0@sha256:0a")), lapsed, ""},
+		"a mirror's":               {pod(image("example.com:5000/mirror/karpenter-controller")), lapsed, ""},
+		"an exporter's":            {pod(image("example.com/karpenter-exporter:1")), lapsed, "not seen to run"},
+		"another in its registry":  {pod(image("karpenter:5000/web")), lapsed, "not seen to run"},
+		"a Job of its chart":       {pod(labelled, f.OwnedBy("Job")), lapsed, "not seen to run"},
+		"a pod that is stopping":   {pod(labelled, f.Terminating), lapsed, "not seen to run"},
+		"a leader that crashes":    {func(w *world) { w.hasController(0) }, "", "no Ready pod"},
+		"Auto Mode":                {class(cluster.AutoModeClassGroup), lapsed, ""},
+		"run by AKS":               {class(cluster.AKSClassGroup), missing, ""},
+		"uninstalled on AKS":       {class(cluster.AKSClassGroup), lapsed, "if AKS now runs it"},
 	} {
 		w := newWorld()
 		w.KarpenterLeaseFault = tc.lease
