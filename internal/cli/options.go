@@ -38,14 +38,11 @@ type options struct {
 func (opts *options) addFlags(cmd *cobra.Command) {
 	opts.files.addFlags(cmd)
 	opts.clusters.addFlags(cmd)
-	cmd.Flags().StringArrayVar(&opts.request.Only, "pool", nil, "act only on the pool with this `name`, or cluster/name; repeatable")
+	addSelectionFlags(cmd, &opts.files, &opts.request)
 	cmd.Flags().DurationVar(&opts.timeout, "timeout", 30*time.Minute, "longest wait for a cloud operation")
 }
 
 func (opts *options) check() error {
-	if slices.Contains(opts.request.Only, "") {
-		return errors.New("--pool is empty; give a pool's name, or leave the flag out to act on every pool")
-	}
 	return cmp.Or(checkTimeout(opts.timeout), opts.clusters.check())
 }
 

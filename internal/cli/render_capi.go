@@ -35,7 +35,7 @@ It needs no credentials, and prints no user data.`,
 		},
 	}
 	paths.addFlags(cmd)
-	cmd.Flags().StringArrayVar(&request.Only, "pool", nil, "print only the pool with this `name`, or cluster/name; repeatable")
+	addSelectionFlags(cmd, &paths, &request)
 	return cmd
 }
 

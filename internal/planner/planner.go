@@ -82,6 +82,7 @@ func (p *Planner) Plan(ctx context.Context) ([]*Operation, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	p.refuseOwnerless(ops)
+	p.refuseSharedReplacement(ops)
 	p.refuseClaimed(ctx, ops)
 	var resources []plan.Resource
 	order := 0

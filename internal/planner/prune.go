@@ -10,17 +10,18 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 )
 
-func (r Request) checkPrune() error {
+func (r Request) checkPrune(selected []v1.Object) error {
 	switch {
 	case !r.Prune:
 		return nil
 	case len(r.Only) > 0:
-		return errors.New("--prune cannot be used with --pool, since it needs to see every pool that is to stay; drop one of them")
-	case len(r.Objects) == 0:
+		return errors.New("--prune cannot be used with --pool, since it needs to see every pool that is to stay; " +
+			"drop one of them, or narrow with --cluster")
+	case len(selected) == 0:
 		return errors.New("--prune needs at least one pool, to tell whose pools to look at; use destroy to delete the last one")
 	}
 	var errs []error
-	for _, object := range r.Objects {
+	for _, object := range selected {
 		if isPool(object) && owner(object) == "" {
 			errs = append(errs, About(object, v1.Fault{
 				Path:  v1.Path{"spec", "owner"},

@@ -2,9 +2,7 @@ package planner
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -17,8 +15,8 @@ type Request struct {
 	// Objects are all the documents, valid and with their defaults.
 	Objects []v1.Object
 	// Only narrows the request to the pools with these names, each as "name"
-	// or "cluster/name".
-	Only []string
+	// or "cluster/name". Clusters narrows it to these clusters. Both take shell patterns.
+	Only, Clusters []string
 	// Destroy deletes the objects' resources instead of keeping them.
 	Destroy bool
 	// Roll replaces nodes with no change to their pools: all of them, or
@@ -63,40 +61,7 @@ type Request struct {
 	partial bool
 }
 
-// Selected returns the objects that the request is about.
-func (r Request) Selected() ([]v1.Object, error) {
-	if err := r.checkPrune(); err != nil {
-		return nil, err
-	}
-	if len(r.Only) == 0 {
-		return r.Objects, nil
-	}
-	isNamed := func(object v1.Object, name string) bool {
-		return object.Identity().Name == name || object.Identity().String() == name
-	}
-	for _, name := range r.Only {
-		if !slices.ContainsFunc(r.Objects, func(o v1.Object) bool { return isNamed(o, name) }) {
-			return nil, fmt.Errorf("--pool %s: the files have no such pool; they have %s", name, firstNames(r.Objects))
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(r.Objects), func(o v1.Object) bool {
-		return !slices.ContainsFunc(r.Only, func(name string) bool { return isNamed(o, name) })
-	}), nil
-}
-
 // adopts reports whether a document may take over what is not its own.
 func (r Request) adopts(doc v1.Object) bool {
 	return r.Adopt || slices.Contains(r.AdoptOnly, doc.Identity())
-}
-
-func firstNames(objects []v1.Object) string {
-	const most = 8
-	var names []string
-	for _, object := range objects[:min(most, len(objects))] {
-		names = append(names, object.Identity().String())
-	}
-	if len(objects) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(objects)-most))
-	}
-	return strings.Join(names, ", ")
 }

@@ -40,7 +40,7 @@ func (cs *Clusters) checkOneCluster(docs []v1.Object) error {
 		}
 	}
 	if cs.Snapshot != nil && len(contexts) > 1 {
-		return errors.New("a snapshot is of one cluster, and these pools differ in spec.kubeContext; choose that cluster's with -f or --pool")
+		return errors.New("a snapshot is of one cluster, and these pools differ in spec.kubeContext; choose that one with -f or --cluster")
 	}
 	return nil
 }

@@ -132,3 +132,50 @@ func (w *tenancyWorld) wantOnlySuccessors() {
 		w.t.Errorf("lost the pods %v, and fell to %d Ready", report.Lost, report.FewestReady["shop/db"])
 	}
 }
+
+func TestSoleTenant_ASelectionByClusterTakesItsHostsAlongUnlessOthersLoseThem(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTenancy(t)
+		// The other pool has no VM that would keep the hosts from being deleted.
+		other := strings.Replace(strings.Replace(tenantPool(0), "max: 0", "max: 1", 1), "db", "spare", 1)
+		files := []string{hostTemplate(n2Hosts), hostGroup(oneHost), tenantPool(1), other}
+		only := func(request engine.Request, pools ...string) engine.Request {
+			request.Clusters, request.Only = []string{"pr*"}, pools
+			return request
+		}
+		w.carryOut(only(w.Request(files...), "db"))
+		w.wantWrites("nodeTemplates.insert", "nodeGroups.insert", "nodePools.create")
+		w.Apply(files...)
+		w.takeWrites()
+
+		released, err := w.Engine.Release(t.Context(), only(w.Request(files...), "spare"))
+		if err != nil || len(released) != 1 {
+			t.Errorf("releasing one pool released %+v: %v", released, err)
+		}
+		w.carryOut(w.adopting(files...))
+		w.carryOut(only(w.destroying(files...), "db"))
+		w.group()
+
+		byPattern := w.destroying(files...)
+		byPattern.Only = []string{"*", "*/*"}
+		wantActions(t, harness.Plan(t, w.Engine, byPattern), plan.None, plan.Delete)
+
+		w.carryOut(only(w.destroying(files...)))
+		if groups, templates := w.Cloud.Groups(), w.Cloud.Templates(); len(groups)+len(templates) > 0 {
+			t.Errorf("%+v and %+v are left", groups, templates)
+		}
+	})
+}
+
+func TestSoleTenant_ASelectionCannotReplaceHostsFromUnderAnotherPool(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTenancy(t)
+		other := strings.Replace(tenantPool(1), "db", "spare", 1)
+		w.Apply(hostTemplate(n2Hosts), hostGroup(oneHost), tenantPool(1), other)
+		w.takeWrites()
+		request := w.Request(hostTemplate("nodeType: n2-node-128-864"), hostGroup(oneHost), tenantPool(1), other)
+		request.Clusters, request.Only = []string{"prod"}, []string{"db"}
+		w.wantError(request, "prod/spare needs it too")
+		w.wantWrites()
+	})
+}
