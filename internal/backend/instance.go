@@ -2,6 +2,8 @@ package backend
 
 import (
 	"slices"
+
+	v1 "github.com/poolwright/poolwright/api/v1"
 )
 
 // Instance is one machine of a pool.
@@ -12,7 +14,9 @@ type Instance struct {
 	ID          string
 	Zone        string
 	MachineType string
-	State       InstanceState
+	// CapacityType is empty unless the cloud lists it with the instance.
+	CapacityType v1.CapacityType
+	State        InstanceState
 	// Revision is the backend's name for what it was launched from.
 	Revision string
 	// Earlier says that it was launched before the pool's last change.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/poolwright/poolwright/internal/catalog"
@@ -23,27 +24,20 @@ func RequestsOf(pods []*corev1.Pod) Requests {
 		if pod.Spec.NodeName == "" || cluster.PodFinished(pod) {
 			continue
 		}
-		sum, more := requests[pod.Spec.NodeName], amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
-		requests[pod.Spec.NodeName] = plan.Amounts{MilliCPU: sum.MilliCPU + more.MilliCPU, Memory: sum.Memory + more.Memory}
+		requests[pod.Spec.NodeName] = requests[pod.Spec.NodeName].Plus(requestedBy(pod))
 	}
 	return requests
 }
 
-func amountsOf(list corev1.ResourceList) plan.Amounts {
-	return plan.Amounts{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value()}
+func requestedBy(pods ...*corev1.Pod) (sum plan.Amounts) {
+	for _, pod := range pods {
+		sum = sum.Plus(amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))
+	}
+	return sum
 }
 
-// spotLabels are the labels by which each tool marks a machine that the cloud may take back, with their values in lower case.
-var spotLabels = map[string]string{
-	"eks.amazonaws.com/capacityType":        "spot",
-	"karpenter.sh/capacity-type":            "spot",
-	"node.kubernetes.io/lifecycle":          "spot",
-	"node-lifecycle":                        "spot", // eksctl
-	"spotinst.io/node-lifecycle":            "spot",
-	"node-role.kubernetes.io/spot-worker":   "true", // kOps
-	"cloud.google.com/gke-spot":             "true",
-	"cloud.google.com/gke-preemptible":      "true",
-	"kubernetes.azure.com/scalesetpriority": "spot",
+func amountsOf(list corev1.ResourceList) plan.Amounts {
+	return plan.Amounts{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value()}
 }
 
 var cloudsByScheme = map[string]catalog.Cloud{"aws": catalog.AWS, "gce": catalog.Google, "azure": catalog.Azure}
@@ -56,26 +50,49 @@ func Describe(node *corev1.Node, requests Requests) plan.Node {
 		Region: node.Labels[corev1.LabelTopologyRegion], Zone: node.Labels[corev1.LabelTopologyZone],
 		MachineType: node.Labels[corev1.LabelInstanceTypeStable],
 	}
-	for key, value := range spotLabels {
-		described.Spot = described.Spot || strings.EqualFold(node.Labels[key], value)
-	}
+	described.Spot, _ = isSpot(node.Labels)
 	if requests != nil {
 		described.Requested = new(requests[node.Name])
 	}
 	return described
 }
 
+// DescribeNamed describes those of the nodes that have these names.
+func DescribeNamed(nodes []*corev1.Node, names []string, requests Requests) []plan.Node {
+	var described []plan.Node
+	wanted := sets.New(names...)
+	for _, node := range nodes {
+		if wanted.Has(node.Name) {
+			described = append(described, Describe(node, requests))
+		}
+	}
+	return described
+}
+
+// CloudOf returns the cloud of the first of some nodes that has one, or "".
+func CloudOf(nodes []*corev1.Node) catalog.Cloud {
+	for _, node := range nodes {
+		if cloud := Describe(node, nil).Cloud; cloud != "" {
+			return cloud
+		}
+	}
+	return ""
+}
+
 // SizeOf sums up some nodes.
-func SizeOf(nodes []plan.Node) plan.Size {
-	var allocatable, requested plan.Amounts
+func SizeOf(nodes []plan.Node) plan.Size { return sizeWith(nodes, plan.Amounts{}) }
+
+// sizeWith also counts the requests of pods that are on no node.
+func sizeWith(nodes []plan.Node, requested plan.Amounts) plan.Size {
+	var allocatable plan.Amounts
 	read := true
 	for _, node := range nodes {
-		allocatable.MilliCPU, allocatable.Memory = allocatable.MilliCPU+node.Allocatable.MilliCPU, allocatable.Memory+node.Allocatable.Memory
+		allocatable = allocatable.Plus(node.Allocatable)
 		if node.Requested == nil {
 			read = false
 			continue
 		}
-		requested.MilliCPU, requested.Memory = requested.MilliCPU+node.Requested.MilliCPU, requested.Memory+node.Requested.Memory
+		requested = requested.Plus(*node.Requested)
 	}
 	size := plan.Size{Nodes: len(nodes), CPU: float64(allocatable.MilliCPU) / 1000, Memory: allocatable.Memory}
 	if read {

@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/poolwright/poolwright/api/v1"
 )
 
 // Cloud names a cloud's built-in table of machine types.
@@ -55,6 +59,20 @@ func Lookup(cloud Cloud, name string) (MachineType, bool) {
 		return customType(name)
 	}
 	return MachineType{}, false
+}
+
+// Estimate returns a pool's template node from the built-in tables alone, and on AWS with the kubelet of the EKS images.
+// It is empty for a type that they lack.
+func Estimate(pool *v1.WorkerPool, machineType, zone string) corev1.Node {
+	cloud, region := PlaceOf(pool)
+	switch machine, known := Lookup(cloud, machineType); {
+	case !known:
+		return corev1.Node{}
+	case cloud == Google:
+		return GKENodePool{Pool: pool}.TemplateNode(machine, zone)
+	default:
+		return EC2Launch{Pool: pool, Region: region, Kubelet: KubeletLimits{EKSDefaults: true}}.TemplateNode(machine, zone)
+	}
 }
 
 // SameType reports whether two names mean one machine type. Azure's may be written in any case.

@@ -66,6 +66,14 @@ func (p GKENodePool) TemplateNode(machine MachineType, zone string) corev1.Node 
 	return node
 }
 
+// PlaceOf returns where a pool's machines run.
+func PlaceOf(pool *v1.WorkerPool) (cloud Cloud, region string) {
+	if pool.Spec.GKE != nil {
+		return Google, v1.GoogleRegion(pool.Identity().Location)
+	}
+	return AWS, pool.Identity().Location
+}
+
 // gkeNode is one machine type of a node pool in one zone.
 type gkeNode struct {
 	GKENodePool

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/capacity"
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
@@ -33,17 +34,20 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 	if request.Separately {
 		size = 1
 	}
+	var report impact.Report
 	for together := range slices.Chunk(request.Changes, size) {
-		for i, found := range request.judge(ctx, together) {
-			result.Resources = append(result.Resources, request.resource(together[i], found))
-		}
+		report = append(report, request.judge(ctx, together)...)
 	}
+	for i, machines := range request.machines() {
+		result.Resources = append(result.Resources, request.resource(request.Changes[i], report[i], machines))
+	}
+	result.Capacity = capacity.Total(result.Resources)
 	result.UnmatchedAllowances = unmatched(request.Allow, result.Resources)
 	return result
 }
 
 func (r Request) judge(ctx context.Context, changes []source.Change) impact.Report {
-	groups := r.nodeGroups(changes)
+	groups := growth.Add(r.Snapshot, nodeGroups(changes))
 	now, later := impact.SplitLater(groups)
 	report := impact.CheckWithImages(ctx, r.Snapshot, now, r.ReadImages)
 	if later != nil {
@@ -53,8 +57,8 @@ func (r Request) judge(ctx context.Context, changes []source.Change) impact.Repo
 	return report[:len(changes)]
 }
 
-// nodeGroups returns one for each change, and then those that autoscalers may grow.
-func (r Request) nodeGroups(changes []source.Change) []impact.NodeGroupChange {
+// nodeGroups returns one for each change.
+func nodeGroups(changes []source.Change) []impact.NodeGroupChange {
 	groups := make([]impact.NodeGroupChange, len(changes))
 	for i, change := range changes {
 		if change.Unchecked == "" {
@@ -66,16 +70,17 @@ func (r Request) nodeGroups(changes []source.Change) []impact.NodeGroupChange {
 		}
 		groups[i].CloudLabels = catalog.CloudLabels(groups[i].Templates)
 	}
-	return growth.Add(r.Snapshot, groups)
+	return groups
 }
 
-func (r Request) resource(change source.Change, found impact.Result) plan.Resource {
+func (r Request) resource(change source.Change, found impact.Result, machines *plan.Machines) plan.Resource {
 	group := change.Group
 	resource := plan.Resource{
 		Kind: change.Kind, Name: change.Name, CloudName: change.CloudName, Action: change.Action, Summary: change.Summary,
 		Changes: change.Fields, Notes: change.Notes,
-		Nodes:  plan.Nodes{Current: len(group.Nodes), Target: group.Scaling.Count},
-		Impact: plan.Impact{Checked: change.Unchecked == "", Reason: change.Unchecked, Pods: found.Pods},
+		Nodes:    plan.Nodes{Current: len(group.Nodes), Target: group.Scaling.Count},
+		Impact:   plan.Impact{Checked: change.Unchecked == "", Reason: change.Unchecked, Pods: found.Pods},
+		Machines: machines, Capacity: capacity.Of(machines),
 	}
 	if !group.Removal.Later {
 		resource.Impact.Nodes = len(group.Removal.Nodes)

@@ -105,7 +105,7 @@ func withAnswerTimeout(ctx context.Context, timeout time.Duration) (context.Cont
 }
 
 func (a *app) newRunner(set *load.Set, request engine.Request, connect connectors) *runner {
-	request.Objects = set.Objects()
+	request.Objects, request.Capacity = set.Objects(), true
 	display := output.NewProgress(a.err)
 	return &runner{
 		engine: &engine.Engine{

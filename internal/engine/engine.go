@@ -91,7 +91,10 @@ func (e *Engine) PlanFromSnapshot(ctx context.Context, request Request, snapshot
 	if err != nil {
 		return nil, err
 	}
-	_, made, err := p.Plan(ctx)
+	ops, made, err := p.Plan(ctx)
+	if err == nil {
+		p.AddCapacity(ctx, ops, made)
+	}
 	return made, err
 }
 

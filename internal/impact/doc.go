@@ -4,6 +4,7 @@
 // [Check] judges a whole change before it starts. [CheckFit] answers a narrower
 // question during a rollout: could these nodes be drained now? Both simulate a drain
 // with drain.go, and place pods with package schedule, which holds the scheduler's rules.
+// [Settle] judges nothing: it says where the pods are likely to end, for the figures of a plan.
 //
 // # The steps of Check
 //

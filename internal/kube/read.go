@@ -170,6 +170,11 @@ func (c *Client) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 	return listAll(ctx, c, c.sources().nodes, "")
 }
 
+// Pods returns every pod.
+func (c *Client) Pods(ctx context.Context) ([]*corev1.Pod, error) {
+	return listAll(ctx, c, c.sources().pods, "")
+}
+
 // ReadSnapshot lists all that the workload check needs, but for the nodes, which were just read.
 func (c *Client) ReadSnapshot(ctx context.Context, nodes []*corev1.Node) (*cluster.Snapshot, error) {
 	from, s := c.sources(), &cluster.Snapshot{Time: time.Now(), Nodes: nodes}

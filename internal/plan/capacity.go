@@ -7,6 +7,8 @@ type Capacity struct {
 	Before Size `json:"before"`
 	// After is nil if the nodes to come are not known.
 	After *Size `json:"after,omitempty"`
+	// Assumptions are those of the resource's Machines. A total has none.
+	Assumptions []string `json:"assumptions,omitempty"`
 }
 
 // Size sums up some nodes.
@@ -16,6 +18,7 @@ type Size struct {
 	CPU    float64 `json:"cpu"`
 	Memory int64   `json:"memory"`
 	// CPURequested and MemoryRequested are the shares of those that pods request, where 1 is all. They are nil if the pods were not read.
+	// Afterwards they count the pods that find no place too, and so may exceed 1.
 	CPURequested    *float64 `json:"cpuRequested,omitempty"`
 	MemoryRequested *float64 `json:"memoryRequested,omitempty"`
 }
@@ -36,6 +39,10 @@ type Machines struct {
 	AfterKnown bool
 	// Autoscaled says that the count afterwards is not the change's to choose.
 	Autoscaled bool
+	// Unplaced is what the pods request that leave these nodes and find no other.
+	Unplaced Amounts
+	// Assumptions say what After rests on, where the cloud or an autoscaler has a choice.
+	Assumptions []string
 }
 
 // Node is a machine that runs, or one that is to be launched.
@@ -46,7 +53,8 @@ type Node struct {
 	Cloud                     catalog.Cloud
 	Region, Zone, MachineType string
 	Spot                      bool
-	Allocatable               Amounts
+	// Allocatable is zero if it is not known.
+	Allocatable Amounts
 	// Requested is nil if the pods were not read.
 	Requested *Amounts
 	// Removed marks a node that the change takes away.
@@ -55,3 +63,8 @@ type Node struct {
 
 // Amounts are so much CPU and memory.
 type Amounts struct{ MilliCPU, Memory int64 }
+
+// Plus returns the sum.
+func (a Amounts) Plus(b Amounts) Amounts {
+	return Amounts{a.MilliCPU + b.MilliCPU, a.Memory + b.Memory}
+}

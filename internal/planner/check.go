@@ -102,6 +102,9 @@ func (p *Planner) checkSnapshot(ctx context.Context, ops []*Operation, snapshot 
 	p.checkEarlierStages(ctx, snapshot, ops, changes, report)
 	p.checkLaterNodes(ctx, snapshot, ops, changes, report)
 	growth.WarnOfUncounted(snapshot, changes, report)
+	for i, op := range ops {
+		op.checked = &checkedChange{changes[i], snapshot}
+	}
 	return report, nil
 }
 

@@ -103,6 +103,8 @@ type Operation struct {
 	avoidable bool
 	// pods are those of its cluster, if the workload check read them for it.
 	pods []*corev1.Pod
+	// checked is the change as that check judged it, with what it read of the cluster. It is nil if there was no check.
+	checked *checkedChange
 	// owners goes with pods, and is from Snapshot.Owners.
 	owners map[string]string
 	// plugins is what the workload check learnt of its nodes. The rollout's template nodes go by it too.

@@ -43,6 +43,8 @@ type Request struct {
 	Allow v1.Allowances
 	// ReadImages, if set, answers for each image which platforms it is built for. It adds findings, and leaves the digest as it is.
 	ReadImages func(ctx context.Context, images []string) map[string]cluster.Image
+	// Capacity has the plan that is shown say how large and how full each pool is. That may take further reads.
+	Capacity bool
 	// DeleteUnready, StopAfterCanary and Verify are as in rollout.Gates. Verify is also given the pool's name.
 	DeleteUnready, StopAfterCanary bool
 	Verify                         func(ctx context.Context, pool string, stage rollout.Stage, newNodes []string) error

@@ -27,6 +27,13 @@ func (c Change) Mask(r *plan.Resource) {
 	for i := range r.Impact.Findings {
 		texts = append(texts, &r.Impact.Findings[i].Message, &r.Impact.Findings[i].Fix)
 	}
+	if machines := r.Machines; machines != nil {
+		for _, nodes := range [][]plan.Node{machines.Before, machines.After} {
+			for i := range nodes {
+				texts = append(texts, &nodes[i].MachineType, &nodes[i].Zone, &nodes[i].Region)
+			}
+		}
+	}
 	for _, text := range texts {
 		*text = c.mask(*text)
 	}

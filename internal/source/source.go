@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/capacity"
+	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
 )
@@ -27,12 +29,27 @@ type Change struct {
 	Notes []string
 	// Group is the change as the check reads it. Its Name is left to package checker.
 	Group impact.NodeGroupChange
+	// Machines is what its capacity and cost need besides.
+	Machines Machines
 	// Findings are those that need no simulation.
 	Findings []impact.Finding
 	// Unchecked, if set, says what the check lacks and how to supply it. Group is then ignored, and the command fails.
 	Unchecked string
 	// Secrets are the sensitive values that the change was worked out from. They are masked in its result.
 	Secrets []string
+}
+
+// Machines holds what the check does not ask of a group's machines. The zero value leaves all to the group and its nodes.
+type Machines struct {
+	Cloud catalog.Cloud
+	// SpotBefore and Spot are for a group whose nodes have no label that tells.
+	SpotBefore, Spot *capacity.SpotShare
+	// These are as in capacity.Group.
+	ChoosesTypes, Unknown, WholeCluster bool
+	// Planned, if set, stands in for a Group that the check is not to count on, or whose nodes were not looked for.
+	// Its Nodes are not read. Running is how many it has by the tool's own records, all like its templates.
+	Planned *impact.NodeGroupChange
+	Running int
 }
 
 // Object names the group in findings and allowances.

@@ -138,6 +138,10 @@ func (g *group) instances() []backend.Instance {
 	var instances []backend.Instance
 	for _, node := range g.nodes {
 		instance := backend.Instance{ID: node.InstanceID, Zone: node.AvailabilityZone, MachineType: node.InstanceType}
+		instance.CapacityType = v1.OnDemand
+		if node.LifeCycle == "Spot" {
+			instance.CapacityType = v1.SpotCapacity
+		}
 		instance.Revision, instance.Earlier = g.metadata.history.at(node.CreatedAt)
 		if node.RegistrationStatus == spotapi.Registered {
 			instance.State = backend.Running

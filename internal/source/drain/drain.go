@@ -57,7 +57,7 @@ func removing(s *cluster.Snapshot, change source.Change, names []string, tool *i
 		virtual[node.Name] = source.IsVirtual(node)
 	}
 	machines := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return virtual[name] })
-	change.Action = plan.Delete
+	change.Action, change.Machines.WholeCluster = plan.Delete, true
 	change.Group = impact.NodeGroupChange{Nodes: machines, OnlyNodes: true, Removal: impact.Removal{Nodes: machines, Tool: tool}}
 	const fix = "check by hand that their workloads have Ready pods elsewhere"
 	switch {
