@@ -70,7 +70,7 @@ func (s *Server) Close() error { return s.http.Close() }
 // value means that the variable must not be set.
 func (s *Server) Env() []string {
 	env := []string{"AWS_ENDPOINT_URL=" + s.URL}
-	for _, service := range []string{"AUTO_SCALING", "EC2", "EKS", "IAM", "SSM", "STS"} {
+	for _, service := range []string{"AUTO_SCALING", "EC2", "EKS", "IAM", "PRICING", "SSM", "STS"} {
 		env = append(env, "AWS_ENDPOINT_URL_"+service+"=")
 	}
 	return append(env,

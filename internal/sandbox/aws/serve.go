@@ -57,6 +57,7 @@ var services = map[string]*service{
 			"DescribeLaunchTemplateVersions": op((*region).describeLaunchTemplateVersions),
 			"DescribeLaunchTemplates":        op((*region).describeLaunchTemplates),
 			"DescribeSecurityGroups":         op((*region).describeSecurityGroups),
+			"DescribeSpotPriceHistory":       op((*region).describeSpotPrices),
 			"DescribeSubnets":                op((*region).describeSubnets),
 			"DescribeVolumes":                op((*region).describeVolumes),
 			"GetInstanceMetadataDefaults":    op((*region).getMetadataDefaults),
@@ -118,6 +119,13 @@ var services = map[string]*service{
 		denied:     errorCode{400, "AccessDeniedException"},
 		expired:    errorCode{400, "ExpiredTokenException"},
 		operations: map[string]operation{"GetParameters": op((*region).getParameters)},
+	},
+	"pricing": {
+		protocol:   awsJSON{},
+		throttled:  errorCode{400, "ThrottlingException"},
+		denied:     errorCode{400, "AccessDeniedException"},
+		expired:    errorCode{400, "ExpiredTokenException"},
+		operations: map[string]operation{"GetProducts": op((*region).getProducts)},
 	},
 	"eks": {
 		protocol: restJSON{actions: map[string]string{

@@ -95,6 +95,8 @@ var routes = []route{
 	on("nodeGroups.deleteNodes", "POST "+groupPath+"/deleteNodes"+withRequestID, withBody((*world).deleteHosts)),
 	on("nodeGroups.listNodes", "POST "+groupPath+"/listNodes"+listing, (*world).listHosts),
 	on("nodeGroups.setNodeTemplate", "POST "+groupPath+"/setNodeTemplate"+withRequestID, withBody((*world).setTemplate)),
+
+	on("skus.list", "GET "+skusPath+"?currencyCode&fields&pageSize&pageToken", (*world).listSKUs),
 }
 
 // on builds a route from "VERB /path/{parameter}?query&query".

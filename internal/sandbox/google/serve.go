@@ -26,8 +26,10 @@ var (
 	bearerToken   = sim.LazyRegexp(`^Bearer \S`)
 )
 
-// Serves reports whether the path belongs to GKE or Compute Engine.
-func (c *Cloud) Serves(r *http.Request) bool { return googlePath().MatchString(r.URL.Path) }
+// Serves reports whether the path belongs to GKE, Compute Engine or the Cloud Billing Catalog.
+func (c *Cloud) Serves(r *http.Request) bool {
+	return googlePath().MatchString(r.URL.Path) || r.URL.Path == skusPath
+}
 
 // ServeHTTP answers one call.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -35,6 +37,8 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := sandbox.Call{Service: "container", Action: req.action, Writes: !readingAction().MatchString(req.action), Params: req.Values}
 	if strings.HasPrefix(r.URL.Path, "/compute/") {
 		call.Service = "compute"
+	} else if r.URL.Path == skusPath {
+		call.Service = "cloudbilling"
 	}
 
 	exchange := sandbox.Exchange{Action: req.action, Method: r.Method, URL: r.URL.RequestURI(), Request: req.body, Status: http.StatusOK}
@@ -104,7 +108,7 @@ func (r request) checkParameters() error {
 	project, location, id := r.Get("project"), r.Get("location"), r.Get("requestId")
 	knownLocation := location == Region || slices.Contains(zones, location) || location == "-" && r.action == "operations.list"
 	switch {
-	case project != Project && project != ProjectNumber:
+	case r.Has("project") && project != Project && project != ProjectNumber:
 		return failure("PERMISSION_DENIED", "Permission denied on resource project %s.", project)
 	case r.Has("zone") && !slices.Contains(zones, r.Get("zone")):
 		return invalidField("zone", r.Get("zone"), "Unknown zone.")
