@@ -57,6 +57,11 @@ type Node struct {
 	Allocatable Amounts
 	// Requested is nil if the pods were not read.
 	Requested *Amounts
+	// GPUs and GPUModel are those that are attached to it, and not part of its type. GPUs is 0 if their number is not known.
+	GPUs     int64
+	GPUModel string
+	// BilledBy is what is paid for in place of the machine, such as "sole-tenant host".
+	BilledBy string
 	// Removed marks a node that the change takes away.
 	Removed bool
 }
