@@ -81,8 +81,8 @@ func (a *app) root() *cobra.Command {
 with the workloads up.
 To see it work, with no account or set-up: poolwright demo
 
-Exit status: 0 done; 1 error; 2 changes pending (only with --detailed-exitcode);
-3 blocked by findings, with nothing written.`,
+Exit status: 0 done; 1 error; 2 changes pending (with --detailed-exitcode, or outside a
+maintenance window); 3 blocked by findings, with nothing written.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// A mistyped command should be reported, not the flags that follow it.
@@ -102,7 +102,7 @@ Exit status: 0 done; 1 error; 2 changes pending (only with --detailed-exitcode);
 
 	addGroup(root, "Check any tool's change of nodes:", a.check(), a.snapshot())
 	addGroup(root, "Work on pools:",
-		a.validate(), a.plan(), a.apply(), a.roll(), a.rollback(), a.abort(), a.destroy(), a.status(), a.pin(), a.controller())
+		a.validate(), a.plan(), a.apply(), a.roll(), a.rollback(), a.abort(), a.destroy(), a.status(), a.pin(), a.upgrade(), a.controller())
 	addGroup(root, "Bring pools in, and take them out:", a.importCommand(), a.convert(), a.release(), a.render())
 	addGroup(root, "Learn and try:", a.demo(), a.sandbox(), a.explain(), a.schema())
 	root.AddCommand(a.version(), a.completion())

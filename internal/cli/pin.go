@@ -40,14 +40,14 @@ func (a *app) pinImages(ctx context.Context, r *runner) error {
 	if len(images) == 0 {
 		return a.out.Print("Nothing to pin: no pool looks up its image.\n")
 	}
-	pins := map[*load.Document]string{}
+	pins := map[*load.Document]load.Update{}
 	var result strings.Builder
 	for _, d := range r.set.Documents {
 		image, found := images[d.Object]
 		if !found {
 			continue
 		}
-		pins[d] = image
+		pins[d] = load.Update{Pinned: image}
 		outcome, before := "pinned to "+image, ""
 		if block := d.Image(); block != nil {
 			before = block.Pinned
@@ -61,7 +61,7 @@ func (a *app) pinImages(ctx context.Context, r *runner) error {
 		}
 		result.WriteString(output.Sanitize(fmt.Sprintf("%s: %s %s", d.Position.File, d.Object.Identity(), outcome)) + "\n")
 	}
-	if err := load.Pin(pins); err != nil {
+	if err := load.Write(pins); err != nil {
 		return err
 	}
 	return a.out.Print(result.String())

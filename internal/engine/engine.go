@@ -157,3 +157,12 @@ func (e *Engine) NewestImages(ctx context.Context, request Request) (map[v1.Obje
 	}
 	return p.NewestImages(ctx)
 }
+
+// Upgrades returns what each pool's document needs for a Kubernetes version. It writes nothing.
+func (e *Engine) Upgrades(ctx context.Context, request Request, version string) ([]planner.Upgrade, error) {
+	p, _, err := e.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return p.Upgrades(ctx, version)
+}

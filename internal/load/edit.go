@@ -20,7 +20,7 @@ type edit struct {
 }
 
 func applyEdits(f *file, edits []edit) *file {
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.from, b.from) })
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.from, b.from) })
 	var text strings.Builder
 	done := 0
 	for _, e := range edits {
@@ -74,8 +74,9 @@ func (ed editor) offset(at Position) int { return ed.start.seek(at) }
 
 var plainPattern = regexp.MustCompile(`^\w[\w.-]*$`)
 
+// quote also quotes a version such as 1.30, which kubectl would turn into the number 1.3.
 func (ed editor) quote(text string) string {
-	if ed.json || !plainPattern.MatchString(text) {
+	if _, notNumber := strconv.ParseFloat(text, 64); ed.json || !plainPattern.MatchString(text) || notNumber == nil {
 		return strconv.Quote(text)
 	}
 	return text

@@ -36,11 +36,6 @@ func (q imageQuery) digest() string {
 		lookup.Format, lookup.Owner, lookup.BaseOS, q.version, q.architecture)
 }
 
-func needsVersion(image *v1.Image) bool {
-	return slices.Contains([]v1.OS{v1.AL2023, v1.AL2023Nvidia, v1.AL2023Neuron, v1.BottlerocketOS}, image.OS) ||
-		(image.Lookup != nil && image.Lookup.NeedsVersion())
-}
-
 // parameter returns the SSM parameter that answers the query, if one does.
 func (q imageQuery) parameter() string {
 	minor := backend.MinorVersion(q.version)

@@ -55,7 +55,7 @@ func (c *Catalog) query(ctx context.Context, r Request) (imageQuery, error) {
 	if len(types) > 0 {
 		q.architecture = architecture(types[0])
 	}
-	if q.version != "" || !needsVersion(&q.block) {
+	if q.version != "" || !q.block.NeedsVersion() {
 		return q, nil
 	}
 	found, err := c.clusters.One(ctx, r.Pool.Spec.Cluster)

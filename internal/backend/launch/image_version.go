@@ -34,7 +34,7 @@ func kubernetesVersionOf(image *ec2types.Image) string {
 // pool has that version already, it only adds a note, so that the pool can still be changed.
 func (l *Launch) checkImageVersion(r Request) error {
 	want, have := backend.MinorVersion(r.Pool.Spec.KubernetesVersion), kubernetesVersionOf(l.image)
-	if want == "" || have == "" || want == have || bringsKubelet(r.Pool.Spec.AWS().Bootstrap) {
+	if want == "" || have == "" || want == have || r.Pool.Spec.AWS().Bootstrap.BringsKubelet() {
 		return nil
 	}
 	cause := fmt.Sprintf("is %s, but the image %s has Kubernetes %s", want, aws.ToString(l.image.ImageId), have)
@@ -43,16 +43,10 @@ func (l *Launch) checkImageVersion(r Request) error {
 		return nil
 	}
 	fix := fmt.Sprintf("name an image of %s in %s", want, field(r.Pool, "image"))
-	if block := r.Pool.Spec.AWS().Image; needsVersion(block) {
+	if block := r.Pool.Spec.AWS().Image; block.NeedsVersion() {
 		fix = "run poolwright pin to move to an image of " + want
 	} else if block.Pinned != "" {
 		fix += " and run poolwright pin"
 	}
 	return v1.Fault{Path: v1.Path{"spec", "kubernetesVersion"}, Cause: cause, Fix: fmt.Sprintf("%s, or set %q here", fix, have)}
-}
-
-// bringsKubelet reports the built-in Ignition config, which runs the kubelet of kubernetesVersion in a container, whatever the image has.
-func bringsKubelet(b *v1.Bootstrap) bool {
-	ignition := orZero(b).Ignition
-	return ignition != nil && ignition.Base == nil
 }

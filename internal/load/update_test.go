@@ -12,14 +12,14 @@ import (
 	"github.com/poolwright/poolwright/internal/load"
 )
 
-func pinsFor(t *testing.T, paths ...string) map[*load.Document]string {
+func pinsFor(t *testing.T, paths ...string) map[*load.Document]load.Update {
 	t.Helper()
 	set, err := load.Files(paths, load.Options{Stdin: strings.NewReader(webWith("web", "piped"))})
 	must(t, err)
-	pins := map[*load.Document]string{}
+	pins := map[*load.Document]load.Update{}
 	for _, d := range set.Documents {
 		if d.Object.Identity().Name != "other" {
-			pins[d] = "ami-2"
+			pins[d] = load.Update{Pinned: "ami-2"}
 		}
 	}
 	return pins
@@ -36,9 +36,40 @@ func expectText(t *testing.T, path, want string) {
 
 func withImage(image string) string { return webWith(" {os: al2023}\n", image) }
 
+// beforeAndAfter takes a text in which «old→new» marks what must change.
+func beforeAndAfter(marked string) (before, after string) {
+	for piece := range strings.SplitSeq(marked, "»") {
+		same, change, _ := strings.Cut(piece, "«")
+		old, edited, _ := strings.Cut(change, "→")
+		before, after = before+same+old, after+same+edited
+	}
+	return before, after
+}
+
+func TestAVersionAndAPinAreWrittenTogether(t *testing.T) {
+	const heir = "---\napiVersion: poolwright.dev/v1\nkind: WorkerPool\nmetadata: {name: a}\nspec:\n"
+	const both = `kubernetesVersion: "1.40"`
+	for name, marked := range map[string]string{
+		"inherited, block": base + heir + "  extends: base # why«→\n  " + both + "\n  asg: {image: {pinned: ami-2}}»\n",
+		"inherited, flow":  base + pool("a", "extends: base«→, "+both+", asg: {image: {pinned: ami-2}}»") + pool("other", "extends: base"),
+		"plain":            base + pool("a", `extends: base, kubernetesVersion: «1.39→"1.40", asg: {image: {pinned: ami-2}}»`),
+		"quoted":           base + pool("a", "extends: base, kubernetesVersion: '«v1.39.2→1.40»', asg: {image: {pinned: «ami-1→ami-2»}}"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			before, after := beforeAndAfter(marked)
+			path := write(t, t.TempDir(), "pool.yaml", before)
+			updates := pinsFor(t, path)
+			for d := range updates {
+				updates[d] = load.Update{KubernetesVersion: "1.40", Pinned: "ami-2"}
+			}
+			must(t, load.Write(updates))
+			expectText(t, path, after)
+		})
+	}
+}
+
 func TestPin(t *testing.T) {
 	const heir = "---\napiVersion: poolwright.dev/v1\nkind: WorkerPool\nmetadata: {name: a}\nspec:\n"
-	// «old→new» marks what Pin must change.
 	for name, marked := range map[string]string{
 		"flow":           withImage(" {os: al2023«→, pinned: ami-2»} # é\n"),
 		"flow, comments": withImage(" {\n      «→pinned: ami-2,\n      »os: al2023, # why\n    }\n"),
@@ -58,12 +89,7 @@ func TestPin(t *testing.T) {
 		"two pools": base + pool("a", "extends: base«→, asg: {image: {pinned: ami-2}}»") + pool("b",
 			"extends: base, asg: {«→image: {pinned: ami-2}»}"),
 	} {
-		var before, after string
-		for piece := range strings.SplitSeq(marked, "»") {
-			same, change, _ := strings.Cut(piece, "«")
-			old, pinned, _ := strings.Cut(change, "→")
-			before, after = before+same+old, after+same+pinned
-		}
+		before, after := beforeAndAfter(marked)
 		for form, store := range map[string]func(string) string{
 			"UTF-8":  func(s string) string { return s },
 			"CRLF":   func(s string) string { return "\uFEFF" + crlf(s) },
@@ -72,7 +98,7 @@ func TestPin(t *testing.T) {
 			t.Run(name+"/"+form, func(t *testing.T) {
 				path := write(t, t.TempDir(), "pool.yaml", store(before))
 				for range 2 {
-					must(t, load.Pin(pinsFor(t, path)))
+					must(t, load.Write(pinsFor(t, path)))
 					expectText(t, path, store(after))
 				}
 			})
@@ -84,7 +110,7 @@ func TestPinKeepsLinksAndMode(t *testing.T) {
 	path, link := write(t, t.TempDir(), "pool.yaml", web), filepath.Join(t.TempDir(), "link.yaml")
 	must(t, os.Chmod(path, 0o440))
 	must(t, os.Symlink(path, link))
-	must(t, load.Pin(pinsFor(t, link)))
+	must(t, load.Write(pinsFor(t, link)))
 	expectText(t, path, webWith("al2023", "al2023, pinned: ami-2"))
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o440 {
 		t.Errorf("got %v, %v", info, err)
@@ -103,7 +129,7 @@ func TestPinRefuses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir, first := t.TempDir(), webWith("web", "first")
 			paths := []string{write(t, dir, "a.yaml", first), write(t, dir, "b.yaml", c.text)}
-			err := load.Pin(pinsFor(t, append(paths, strings.Fields(c.also)...)...))
+			err := load.Write(pinsFor(t, append(paths, strings.Fields(c.also)...)...))
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
@@ -119,7 +145,7 @@ func TestPinKeepsALaterEdit(t *testing.T) {
 	write(t, dir, "b.yaml", web)
 	pins := pinsFor(t, dir)
 	b := write(t, dir, "b.yaml", web+"# later\n")
-	if err := load.Pin(pins); err == nil || !strings.Contains(err.Error(), "has changed") {
+	if err := load.Write(pins); err == nil || !strings.Contains(err.Error(), "has changed") {
 		t.Errorf("got %v", err)
 	}
 	expectText(t, a, webWith("web", "a"))
