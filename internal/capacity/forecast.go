@@ -117,7 +117,7 @@ func counted(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Workloads is what is known of a cluster of which only the nodes and the pods were read. A nil one knows nothing.
+// Workloads is what is known of a cluster of which only the nodes and the pods were read.
 type Workloads struct {
 	Requests Requests
 	nodes    []*corev1.Node
@@ -136,8 +136,8 @@ func WorkloadsOf(nodes []*corev1.Node, pods []*corev1.Pod) *Workloads {
 	return w
 }
 
-// Estimate is Simulate without the scheduler. If any node goes, it cannot tell what pods will request.
-func (w *Workloads) Estimate(groups []Group) []*plan.Machines {
+// Estimate is Simulate without the scheduler. If w is nil or any node goes, it cannot tell what pods will request.
+func Estimate(w *Workloads, groups []Group) []*plan.Machines {
 	podsMove := slices.ContainsFunc(groups, func(g Group) bool {
 		return slices.ContainsFunc(g.Running, func(machine plan.Node) bool { return machine.Removed })
 	})
@@ -219,22 +219,4 @@ func (w *Workloads) LikeForLike(g Group) *plan.Machines {
 
 func staysWithNode(pod *corev1.Pod) bool {
 	return !cluster.MustEvict(pod) || cluster.Unmanaged(pod) || cluster.NodeAgent(pod)
-}
-
-// Planned returns the machines of a group that no cluster was asked about. It has so many now, and they are like its templates.
-func Planned(g Group, running int) *plan.Machines {
-	g.Running = nil
-	g.Autoscaled = g.Change.Scaling.Max > g.Change.Scaling.Count
-	now := g
-	now.Change.Scaling.Count = running
-	before := newForecast(now).finish()
-	if !before.AfterKnown {
-		return nil
-	}
-	g.Running = before.After
-	after := newForecast(g).finish()
-	if running > 0 {
-		after.Assumptions = slices.Concat([]string{"the group has the size that the plan says, and its nodes are like new ones"}, after.Assumptions)
-	}
-	return after
 }

@@ -35,6 +35,8 @@ type Group struct {
 	Unknown bool
 	// WholeCluster says that Running has every node, and so takes in what autoscalers add to any group.
 	WholeCluster bool
+	// SpotUnknown says that nothing tells how its machines are bought.
+	SpotUnknown bool
 }
 
 // forecast is a Group whose new machines have been chosen.
@@ -202,6 +204,9 @@ func (f *forecast) markSpot() {
 // finish returns the machines.
 func (f *forecast) finish() *plan.Machines {
 	f.markSpot()
+	if f.SpotUnknown && len(f.machines.Before)+len(f.machines.After) > 0 {
+		f.assume("machines that are not seen to be Spot are on demand")
+	}
 	if !f.machines.AfterKnown {
 		f.machines.After, f.machines.Unplaced, f.machines.Assumptions = nil, plan.Amounts{}, nil
 	}

@@ -28,7 +28,7 @@ func (r Request) machines() []*plan.Machines {
 	}
 	switch {
 	case workloads == nil:
-		machines = workloads.Estimate(groups)
+		machines = capacity.Estimate(nil, groups)
 	case r.Separately:
 		for i, g := range groups {
 			machines[i] = workloads.LikeForLike(g)
@@ -37,9 +37,9 @@ func (r Request) machines() []*plan.Machines {
 		machines = capacity.Simulate(r.Snapshot, groups, growth.Add)
 	}
 	for i, change := range r.Changes {
-		if planned := change.Machines.Planned; planned != nil && change.Unchecked == "" {
-			groups[i].Change, groups[i].Unknown = *planned, false
-			machines[i] = capacity.Planned(groups[i], change.Machines.Running)
+		if created := change.Machines.Created; created != nil {
+			groups[i].Change, groups[i].Autoscaled = *created, created.Scaling.Max > created.Scaling.Count
+			machines[i] = capacity.Estimate(nil, groups[i:i+1])[0]
 		} else if len(groups[i].Running) == 0 && !isEmptyGroup(change) {
 			machines[i] = nil
 		}
@@ -51,10 +51,15 @@ func (r Request) machines() []*plan.Machines {
 func (r Request) capacityGroup(change source.Change, group impact.NodeGroupChange, requests capacity.Requests) capacity.Group {
 	of := change.Machines
 	g := capacity.Group{
-		Change: group, Cloud: cmp.Or(of.Cloud, capacity.CloudOf(r.Snapshot.Nodes)), Spot: of.Spot, Autoscaled: group.Scaling.SizedToPods != nil,
+		Change: group, Cloud: cmp.Or(of.Cloud, capacity.CloudOf(r.Snapshot.Nodes)), Spot: of.Spot, SpotUnknown: of.SpotUnknown,
+		Autoscaled:   group.Scaling.SizedToPods != nil || group.Scaling.Max > group.Scaling.Count,
 		ChoosesTypes: of.ChoosesTypes, WholeCluster: of.WholeCluster, Unknown: of.Unknown || change.Unchecked != "",
 	}
 	nodes := source.ByName(r.Snapshot.Nodes, change.Group.Nodes)
+	g.Change.SameTypes = group.SameTypes && !of.NewTypes
+	if change.Action == plan.None {
+		g.Unknown, g.Change.Scaling.Count = false, min(group.Scaling.Count, len(nodes))
+	}
 	if of.WholeCluster {
 		nodes = slices.DeleteFunc(slices.Clone(r.Snapshot.Nodes), source.IsVirtual)
 	}
@@ -93,4 +98,13 @@ func dropShared(changes []source.Change, machines []*plan.Machines) {
 			}
 		}
 	}
+}
+
+// total is capacity.Total, but for the changes of size of groups whose nodes were not found.
+func (r Request) total(resources []plan.Resource) *plan.Capacity {
+	total := capacity.Total(resources)
+	if total != nil && slices.ContainsFunc(r.Changes, func(c source.Change) bool { return c.Machines.Unknown && c.Action != plan.None }) {
+		total.After = nil
+	}
+	return total
 }

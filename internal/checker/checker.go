@@ -41,7 +41,7 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 	for i, machines := range request.machines() {
 		result.Resources = append(result.Resources, request.resource(request.Changes[i], report[i], machines))
 	}
-	result.Capacity = capacity.Total(result.Resources)
+	result.Capacity = request.total(result.Resources)
 	result.UnmatchedAllowances = unmatched(request.Allow, result.Resources)
 	return result
 }

@@ -138,7 +138,7 @@ func (l *awsLookup) LaunchTemplate(ctx context.Context, region, id, name, versio
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
 	template := terraform.LaunchTemplate{
 		InstanceType: string(data.InstanceType), ImageID: aws.ToString(data.ImageId), UserData: aws.ToString(data.UserData),
-		DiskGiB: map[string]int{},
+		DiskGiB: map[string]int{}, Spot: data.InstanceMarketOptions != nil && data.InstanceMarketOptions.MarketType == "spot",
 	}
 	for _, mapping := range data.BlockDeviceMappings {
 		if mapping.Ebs != nil {

@@ -65,7 +65,7 @@ func (p *Planner) machinesOf(ctx context.Context, ops []*Operation) []*plan.Mach
 	}
 	groups, _ := parallel.Map(ops, func(op *Operation) (capacity.Group, error) { return p.capacityGroup(ctx, op, requests), nil })
 	if snapshot == nil {
-		return workloads.Estimate(groups)
+		return capacity.Estimate(workloads, groups)
 	}
 	return capacity.Simulate(snapshot, groups, growth.Add)
 }
@@ -127,6 +127,8 @@ func (p *Planner) capacityGroup(ctx context.Context, op *Operation, requests cap
 			}
 		}
 		g.ChoosesTypes = slices.ContainsFunc(g.Change.Templates, func(t corev1.Node) bool { return t.Labels[corev1.LabelInstanceTypeStable] == "" })
+		unlabelled := len(g.Change.Templates) > 0 && !capacity.SaysIfSpot(g.Change.Templates[0].Labels)
+		g.SpotUnknown = g.Spot == nil && unlabelled && len(op.AllInstances()) == 0
 		if g.ChoosesTypes {
 			g.Change.SameTypes = !slices.ContainsFunc(op.Desired.Changes, func(c backend.Change) bool { return c.Path == "machineTypes" })
 		}

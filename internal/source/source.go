@@ -45,11 +45,11 @@ type Machines struct {
 	// SpotBefore and Spot are for a group whose nodes have no label that tells.
 	SpotBefore, Spot *capacity.SpotShare
 	// These are as in capacity.Group.
-	ChoosesTypes, Unknown, WholeCluster bool
-	// Planned, if set, stands in for a Group that the check is not to count on, or whose nodes were not looked for.
-	// Its Nodes are not read. Running is how many it has by the tool's own records, all like its templates.
-	Planned *impact.NodeGroupChange
-	Running int
+	ChoosesTypes, Unknown, WholeCluster, SpotUnknown bool
+	// NewTypes overrules the group's SameTypes.
+	NewTypes bool
+	// Created, if set, stands in for the Group of a creation that the check is not to count as room.
+	Created *impact.NodeGroupChange
 }
 
 // Object names the group in findings and allowances.

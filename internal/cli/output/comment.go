@@ -20,9 +20,9 @@ func Comment(result *plan.Plan) string {
 	if whole := markdownPlan(result, verdict); len(whole) <= CommentBytes {
 		return whole
 	}
-	parts := partsOf(result)
+	parts, totals := partsOf(result), totalsOf(result)
 	showing := func(count int) string {
-		return markdownPlan(reduced(result, parts[:count]), verdict) + "\n" + leftOut(parts[count:]) + "\n"
+		return markdownWithTotals(reduced(result, parts[:count]), verdict, totals) + "\n" + leftOut(parts[count:]) + "\n"
 	}
 	return showing(sort.Search(len(parts)-1, func(count int) bool { return len(showing(count+1)) > CommentBytes }))
 }
@@ -38,14 +38,15 @@ const (
 	warningPart
 	allowedPart
 	notePart
+	figuresPart
 	fieldPart
 	allowancePart
 	partKinds
 )
 
 var partNouns = [partKinds]string{
-	"unchecked change", "blocker", "blocker explanation", "other change", "warning", "allowed blocker", "note", "changed field",
-	"unmatched allowance",
+	"unchecked change", "blocker", "blocker explanation", "other change", "warning", "allowed blocker", "note", "capacity line",
+	"changed field", "unmatched allowance",
 }
 
 // part is one such thing, by the index of its resource and its own index there.
@@ -80,6 +81,7 @@ func partsOf(result *plan.Plan) []part {
 			}
 		}
 		add(notePart, i, len(r.Notes))
+		add(figuresPart, i, min(len(figuresOf(r, false)), 1))
 		add(fieldPart, i, len(r.Changes))
 	}
 	add(allowancePart, 0, len(result.UnmatchedAllowances))
@@ -94,6 +96,7 @@ func reduced(result *plan.Plan, parts []part) *plan.Plan {
 		kept[p], shown[p.resource] = true, true
 	}
 	less := &plan.Plan{SnapshotAge: result.SnapshotAge, UnmatchedAllowances: keptOf(result.UnmatchedAllowances, kept, allowancePart, 0)}
+	less.Cost = result.Cost
 	for i, r := range result.Resources {
 		if !shown[i] {
 			continue
@@ -107,6 +110,9 @@ func reduced(result *plan.Plan, parts []part) *plan.Plan {
 		r.Impact.Findings = slices.Concat(
 			keptOf(findings, kept, blockerPart, i), keptOf(findings, kept, allowedPart, i), keptOf(findings, kept, warningPart, i))
 		r.Notes, r.Changes = keptOf(r.Notes, kept, notePart, i), keptOf(r.Changes, kept, fieldPart, i)
+		if !kept[part{figuresPart, i, 0}] {
+			r.Machines = nil
+		}
 		less.Resources = append(less.Resources, r)
 	}
 	return less

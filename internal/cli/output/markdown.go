@@ -13,7 +13,11 @@ import (
 
 // markdownPlan writes a pull-request comment, with the verdict first.
 func markdownPlan(p *plan.Plan, verdict string) string {
-	blocks := []string{"### " + verdict}
+	return markdownWithTotals(p, verdict, totalsOf(p))
+}
+
+func markdownWithTotals(p *plan.Plan, verdict string, totals []figure) string {
+	blocks := append([]string{"### " + verdict}, figureBlocks(totals)...)
 	if p.SnapshotAge != "" {
 		blocks = append(blocks, p.SnapshotAge) // Whoever reads a comment does not see standard error.
 	}
@@ -26,7 +30,7 @@ func markdownPlan(p *plan.Plan, verdict string) string {
 			blocks = append(blocks, "### "+heading)
 		}
 		if hasDetails(r) {
-			blocks = append(blocks, resourceBlocks(r)...)
+			blocks = append(blocks, resourceBlocks(r, p.Cost != nil)...)
 		}
 	}
 	for _, allowance := range p.UnmatchedAllowances {
@@ -38,7 +42,7 @@ func markdownPlan(p *plan.Plan, verdict string) string {
 	return strings.Join(blocks, "\n\n") + "\n"
 }
 
-func resourceBlocks(r plan.Resource) []string {
+func resourceBlocks(r plan.Resource, priced bool) []string {
 	action := literalText(headline(r))
 	title := []string{literalText(r.Kind), codeSpan(nameOf(r)), literalText(placeOf(r))}
 	if namesItsKind(r) {
@@ -51,6 +55,7 @@ func resourceBlocks(r plan.Resource) []string {
 	for _, note := range notesOf(r) {
 		blocks = append(blocks, "> Note: "+literalText(note))
 	}
+	blocks = append(blocks, figureBlocks(figuresOf(r, priced))...)
 	if heading := workloadsHeading(r.Impact); heading != "" {
 		label, rest, hasRest := strings.Cut(heading, ": ")
 		heading = "**" + label + "**"

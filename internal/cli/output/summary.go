@@ -127,9 +127,9 @@ func hasEffects(r plan.Resource) bool {
 	return r.Action != plan.Create && r.Action != plan.Delete
 }
 
-// hasDetails is false for an unchanged resource with no notes or findings, which the summary only counts.
+// hasDetails is false for an unchanged resource with no notes, findings or pods to take in, which the summary only counts.
 func hasDetails(r plan.Resource) bool {
-	return r.Action != plan.None || len(r.Notes) > 0 || r.Summary != "" || len(impact.ToShow(r.Impact.Findings)) > 0
+	return r.Action != plan.None || len(r.Notes) > 0 || r.Summary != "" || len(impact.ToShow(r.Impact.Findings)) > 0 || fillsUp(r)
 }
 
 func notesOf(r plan.Resource) []string {

@@ -30,20 +30,20 @@ func (s Stream) textPlan(p *plan.Plan, verdict string) string {
 			lines = append(lines, s.Paint(Bold, heading), "")
 		}
 		if hasDetails(r) {
-			lines = append(append(lines, s.resourceLines(r)...), "")
+			lines = append(append(lines, s.resourceLines(r, p.Cost != nil)...), "")
 		}
 	}
 	for _, allowance := range p.UnmatchedAllowances {
 		lines = append(lines, s.Paint(Yellow, "Warning:")+" the allowance "+Sanitize(allowance)+" matches nothing in this plan")
 	}
-	lines = append(lines, s.Paint(Bold, verdict))
+	lines = append(append(lines, s.figureLines(totalsOf(p), "")...), s.Paint(Bold, verdict))
 	if p.Pending() && p.Digest != "" {
 		lines = append(lines, s.Paint(Faint, "To apply only this plan: --expect "+p.Digest))
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
 
-func (s Stream) resourceLines(r plan.Resource) []string {
+func (s Stream) resourceLines(r plan.Resource, priced bool) []string {
 	look := styleOf(r.Action)
 	title := pad(s.Paint(look.style, look.sign), 2, 1) + s.Paint(Bold, Sanitize(titleOf(r)))
 	if place := placeOf(r); place != "" {
@@ -65,6 +65,12 @@ func (s Stream) resourceLines(r plan.Resource) []string {
 		for _, note := range notes {
 			lines = append(lines, "  "+s.Paint(Cyan, "Note:")+" "+Sanitize(note))
 		}
+	}
+	if figures := s.figureLines(figuresOf(r, priced), "  "); len(figures) > 0 {
+		if len(lines) > 1 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, figures...)
 	}
 	return append(lines, s.impactLines(r.Impact)...)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/capacity"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
@@ -56,6 +57,9 @@ func (p *poolEdit) launchStatic() {
 			zones = choice
 		} else {
 			maps.Copy(labels, choice[0])
+		}
+		if slices.ContainsFunc(choice, func(option map[string]string) bool { return option[capacityTypeLabel] == spot }) {
+			p.change.Machines.Spot = &capacity.SpotShare{Percentage: 100} // Karpenter launches Spot wherever it may.
 		}
 	}
 	for _, machine := range machines {

@@ -49,6 +49,7 @@ type LaunchTemplate struct {
 	UserData string
 	// DiskGiB holds the size of each EBS volume, by its device's name.
 	DiskGiB map[string]int
+	Spot    bool
 }
 
 var errNoAWS = errors.New("there are no AWS credentials")
@@ -194,6 +195,7 @@ func asRoom(change source.Change, lacking string) source.Change {
 	if lacking == "" {
 		return change
 	}
+	change.Machines.Unknown = change.Action == plan.Create || change.Group.Scaling.Count != len(change.Group.Nodes)
 	change.Group.Templates, change.Group.NewTemplate = nil, false
 	change.Group.Scaling = fixedSize(len(change.Group.Nodes), 0)
 	if change.Action != plan.None {

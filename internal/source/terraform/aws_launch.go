@@ -18,6 +18,8 @@ type ec2Launch struct {
 	settings Value
 	// unseen says that neither the plan nor EC2 has shown them.
 	unseen bool
+	// spot says that EC2 has shown them to ask for Spot.
+	spot bool
 	// version tells one version of one template from any other. It is empty for one that does not exist yet.
 	version string
 	// types or requirements, if set, take the place of those in the settings.
@@ -143,6 +145,7 @@ func (a *awsReader) describedVersion(ctx context.Context, r Resource, ref templa
 	for _, device := range slices.Sorted(maps.Keys(described.DiskGiB)) {
 		disks = append(disks, map[string]any{"device_name": device, "ebs": map[string]any{"volume_size": float64(described.DiskGiB[device])}})
 	}
+	launch.spot = described.Spot
 	launch.unseen, launch.settings = false, Value{data: map[string]any{
 		"instance_type": described.InstanceType, "image_id": described.ImageID, "user_data": described.UserData, "block_device_mappings": disks,
 	}}

@@ -126,7 +126,7 @@ func (a *awsReader) undisturbedNodeGroup(
 	case r.Action == Delete:
 		change.Summary = "delete a group that has no node"
 	case !a.plan.NeedsCluster():
-		return change
+		return a.withCreated(ctx, change, r, after, lacking)
 	case a.reportNameInUse(&change, r, "cluster_name", "node_group_name"):
 		lacking = nameInUse
 	case lacking != "":

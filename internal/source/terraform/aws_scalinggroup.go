@@ -40,7 +40,7 @@ func (a *awsReader) scalingGroup(ctx context.Context, r Resource) []source.Chang
 		g.Action, g.Before = Create, Value{}
 	}
 	lacking := cmp.Or(g.readLaunches(ctx), g.readSize())
-	g.change.Fields = g.listFields()
+	g.change.Fields, g.change.Machines = g.listFields(), g.machines()
 	relaunches := g.Action != Create && g.Action != Delete && !g.before.launchesLike(g.after)
 	moves := g.Action == Update && g.Changed("vpc_zone_identifier", "availability_zones")
 	if !g.Action.Deletes() && !relaunches && !moves && !g.refreshes() && g.size >= g.was && !g.recycles() {
@@ -248,6 +248,14 @@ func (g *scalingGroup) undisturbed(ctx context.Context, lacking string) source.C
 	joins := given || len(clusters) > 0 || g.readUserData(g.after.launch(0)).matches(joinsCluster)
 	mayGrow := g.size > g.was || g.After.Get("max_size").number() > g.was
 	switch {
+	case g.Action == Create && joins && !g.plan.NeedsCluster():
+		created := g.change
+		created.Group.Scaling = fixedSize(g.size, 0)
+		if isWeighted(g.After) {
+			lacking = "its size in nodes"
+		}
+		g.change.Machines = g.withCreated(ctx, created, g.Resource, g.after, lacking).Machines
+		return g.change
 	case !mayGrow || !g.plan.NeedsCluster():
 		return g.change
 	case g.reportNameInUse(&g.change, g.Resource, "name"):
@@ -255,7 +263,9 @@ func (g *scalingGroup) undisturbed(ctx context.Context, lacking string) source.C
 	case !joins && g.size <= g.was:
 		return g.change
 	case !joins && g.Action == Create:
-		return asRoom(g.change, "neither a kubernetes.io/cluster tag nor its user data shows that they join a cluster")
+		change := asRoom(g.change, "neither a kubernetes.io/cluster tag nor its user data shows that they join a cluster")
+		change.Machines = source.Machines{} // It is taken to be no node group.
+		return change
 	case g.Action != Create && g.nodes == nil:
 		lacking = cmp.Or(lacking, g.findNodes(ctx))
 	}

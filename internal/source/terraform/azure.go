@@ -54,7 +54,7 @@ func readAKS(_ context.Context, in *input, resources []Resource) []source.Change
 	if !slices.ContainsFunc(changes, touchesNodes) {
 		for _, i := range onlyAdding {
 			if changes[i].Unchecked != "" {
-				changes[i].Unchecked, changes[i].Group = "", impact.NodeGroupChange{}
+				changes[i].Unchecked, changes[i].Group, changes[i].Machines.Unknown = "", impact.NodeGroupChange{}, true
 			}
 		}
 	}

@@ -282,7 +282,7 @@ func (p aksPool) update(change *source.Change) (going []*corev1.Node) {
 // leaveNodes is for an update that touches no pod. What is not known of it only keeps it from counting as room.
 func (p aksPool) leaveNodes(change *source.Change) {
 	if change.Unchecked != "" {
-		change.Unchecked, change.Group = "", impact.NodeGroupChange{}
+		change.Unchecked, change.Group, change.Machines.Unknown = "", impact.NodeGroupChange{}, true
 	}
 	if p.Action == NoOp {
 		change.Notes = nil

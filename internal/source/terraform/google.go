@@ -94,6 +94,7 @@ func gkePoolChanges(pools []gkePool) []source.Change {
 		for _, change := range pool.changes() {
 			onlyAdds := len(pool.nodes) == 0 && !pool.isMissing()
 			if onlyAdds && !isHere {
+				change.Machines = createdBy(change)
 				change.Group, change.Findings, change.Unchecked = impact.NodeGroupChange{}, nil, ""
 			}
 			if len(change.Group.Nodes) == 0 && (change.Action == plan.Create || onlyAdds) {
@@ -106,6 +107,7 @@ func gkePoolChanges(pools []gkePool) []source.Change {
 	// What is unknown of a pool that has no pods matters only if others may need its room.
 	if !slices.ContainsFunc(changes, touchesNodes) {
 		for i := range maybeNeeded {
+			maybeNeeded[i].Machines.Unknown = maybeNeeded[i].Machines.Unknown || maybeNeeded[i].Unchecked != ""
 			maybeNeeded[i].Findings, maybeNeeded[i].Unchecked = nil, ""
 		}
 	}

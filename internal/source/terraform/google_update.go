@@ -125,6 +125,7 @@ func (p gkePool) updateOf(nodes []*corev1.Node, zones []string) (change source.C
 		if len(change.Group.Templates) > 0 {
 			change.Group.Scaling = p.scaling(count, zones)
 		}
+		change.Machines.Unknown = change.Group.Scaling.Count < count
 		return change, nil
 	}
 

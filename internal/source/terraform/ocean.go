@@ -131,6 +131,9 @@ func (a *awsReader) launchSpecRoom(
 	lacking = a.predict(ctx, change, r, nodes, before, after)
 	withoutAssumptions(change, r)
 	id, _ := r.After.Get("id").Text()
+	change.Machines.ChoosesTypes = len(after.launch(0).types) != 1
+	change.Machines.NewTypes = r.Changed("instance_types", "instance_types_filters")
+	change.Machines.SpotUnknown = len(nodes) == 0
 	change.Group.Templates = largestOfEachKind(change.Group.Templates)
 	change.Group.SameTypes = true // Ocean picks a type that suits the pods, so one that does not is no blocker.
 	for _, template := range change.Group.Templates {

@@ -64,7 +64,7 @@ func Changes(ctx context.Context, p *Plan, s *cluster.Snapshot, opts Options) ([
 	quietIfNoPodMoves(changes)
 	read := slices.Sorted(maps.Keys(p.secrets))
 	for i := range changes {
-		changes[i].Secrets = read
+		changes[i].Secrets, changes[i].Machines.Cloud = read, cloudOf(changes[i].Kind)
 	}
 	return changes, ctx.Err()
 }

@@ -1,0 +1,173 @@
+package output
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/poolwright/poolwright/internal/plan"
+)
+
+// This file words capacity and cost.
+
+// figure is one line, as in "Capacity: 6 → 4 nodes".
+type figure struct{ label, text string }
+
+// figuresOf returns a resource's. Priced says that some resource of its plan has a cost, so that the lack of one needs saying.
+func figuresOf(r plan.Resource, priced bool) []figure {
+	if r.Machines == nil || (r.Action == plan.None && !fillsUp(r)) {
+		return nil
+	}
+	figures, assumed := []figure{{"Capacity", describeCapacity(r.Capacity)}}, r.Machines.Assumptions
+	switch {
+	case r.Cost != nil:
+		figures, assumed = append(figures, figure{"Cost", describeCost(r.Cost)}), slices.Concat(assumed, r.Cost.Assumptions)
+	case priced:
+		figures = append(figures, figure{"Cost", notKnown})
+	}
+	var distinct []string
+	for _, assumption := range assumed {
+		if !slices.Contains(distinct, assumption) {
+			distinct = append(distinct, assumption)
+		}
+	}
+	if len(distinct) > 0 {
+		figures = append(figures, figure{"Assumed", strings.Join(distinct, "; ")})
+	}
+	return figures
+}
+
+// fillsUp reports a resource that gets further nodes, or noticeably fuller ones. One that is unchanged does so for the pods of others.
+func fillsUp(r plan.Resource) bool {
+	if r.Capacity == nil || r.Capacity.After == nil {
+		return false
+	}
+	const noticeable = 0.05
+	rises := func(before, after *float64) bool {
+		return before != nil && after != nil && *after-*before >= noticeable
+	}
+	before, after := r.Capacity.Before, r.Capacity.After
+	return after.Nodes > before.Nodes || rises(before.CPURequested, after.CPURequested) || rises(before.MemoryRequested, after.MemoryRequested)
+}
+
+// totalsOf returns a plan's, unless it changes nothing or they would only repeat those of its one resource.
+func totalsOf(p *plan.Plan) []figure {
+	var all, sized, priced int
+	for _, r := range p.Resources {
+		if r.Machines != nil {
+			all++
+		}
+		if r.Capacity != nil {
+			sized++
+		}
+		if r.Cost != nil {
+			priced++
+		}
+	}
+	if !p.Pending() || all < 2 {
+		return nil
+	}
+	partOf := func(label string, counted int) string {
+		if counted < all {
+			return fmt.Sprintf("%s of the %d of %d resources where it is known", label, counted, all)
+		}
+		return label
+	}
+	var figures []figure
+	if p.Capacity != nil {
+		figures = append(figures, figure{partOf("Total capacity", sized), describeCapacity(p.Capacity)})
+	}
+	if p.Cost != nil {
+		figures = append(figures, figure{partOf("Total cost", priced), describeCost(p.Cost)})
+	}
+	return figures
+}
+
+const notKnown = "not known"
+
+func describeCapacity(c *plan.Capacity) string {
+	if c == nil {
+		return notKnown
+	}
+	before, after, suffix := c.Before, c.Before, " now; afterwards "+notKnown
+	if c.After != nil {
+		after, suffix = *c.After, ""
+	}
+	nodes := Count(after.Nodes, "node")
+	if before.Nodes != after.Nodes {
+		nodes = fmt.Sprintf("%d → %s", before.Nodes, nodes)
+	}
+	if before.Nodes+after.Nodes == 0 {
+		return nodes + suffix
+	}
+	shares := func(from, to *float64) string {
+		switch {
+		case from == nil && to == nil:
+			return ""
+		case from == nil && before.Nodes == 0:
+			from = to
+		case to == nil && after.Nodes == 0:
+			to = from
+		}
+		return " (" + fromTo(formatShare(from), formatShare(to)) + " requested)"
+	}
+	const gibibyte = 1 << 30
+	return fmt.Sprintf("%s, %s CPU%s, %s GiB%s%s", nodes,
+		fromTo(formatAmount(before.CPU), formatAmount(after.CPU)), shares(before.CPURequested, after.CPURequested),
+		fromTo(formatAmount(float64(before.Memory)/gibibyte), formatAmount(float64(after.Memory)/gibibyte)),
+		shares(before.MemoryRequested, after.MemoryRequested), suffix)
+}
+
+func fromTo(before, after string) string {
+	if before == after {
+		return after
+	}
+	return before + " → " + after
+}
+
+// formatAmount keeps a tenth only where that is more than a thousandth of the whole.
+func formatAmount(amount float64) string {
+	if amount >= 100 {
+		return strconv.FormatFloat(amount, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(math.Round(amount*10)/10, 'f', -1, 64)
+}
+
+func formatShare(share *float64) string {
+	if share == nil {
+		return "unknown"
+	}
+	// A share is in tenths of a percent, which a float does not hold exactly.
+	return fmt.Sprintf("%d%%", (int(math.Round(*share*1000))+5)/10)
+}
+
+func describeCost(c *plan.Cost) string {
+	before, after := math.Round(c.Before*100), math.Round(c.After*100)
+	text := fromTo(fmt.Sprintf("%.2f", before/100), fmt.Sprintf("%.2f", after/100)) + " " + c.Currency + " a month"
+	if before != after {
+		text += fmt.Sprintf(" (%+.2f)", (after-before)/100)
+	}
+	return text
+}
+
+func (s Stream) figureLines(figures []figure, indent string) []string {
+	var lines []string
+	for _, f := range figures {
+		lines = append(lines, indent+s.Paint(Bold, f.label+":")+" "+Sanitize(f.text))
+	}
+	return lines
+}
+
+// figureBlocks returns one paragraph of Markdown, or none.
+func figureBlocks(figures []figure) []string {
+	if len(figures) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, f := range figures {
+		lines = append(lines, "**"+f.label+"**: "+literalText(f.text))
+	}
+	return []string{strings.Join(lines, "<br>")}
+}
