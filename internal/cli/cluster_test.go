@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
+	"github.com/poolwright/poolwright/test/harness"
 )
 
 // clusterCommand gives the script's AWS machines a simulated cluster, and looks at it or changes it.
@@ -21,6 +22,7 @@ import (
 //	show           print how the nodes and pods stand, once they have settled
 //	calls          print those made since the last time, and forget them
 //	deny VERB KIND refuse that, and nothing else
+//	node NAME KUBELET [KEY=VALUE...]  register a Ready node of no simulated cloud, with those labels
 func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 	w, _ := ts.Value(worldKey{}).(*world)
 	switch args[0] {
@@ -38,6 +40,8 @@ func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 			say(ts, "%s %s", call.Verb, call.Resource)
 		}
 		w.cluster.ResetCalls()
+	case "node":
+		ts.Check(harness.RegisterNode(w.t.Context(), w.cluster.Client(), args[1], args[2], args[3:]...))
 	case "deny":
 		w.cluster.Deny(kubesim.Permission{Verb: args[1], Resource: args[2]})
 	default:

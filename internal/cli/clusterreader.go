@@ -27,16 +27,23 @@ func (r *clusterReader) addFlags(cmd *cobra.Command) {
 }
 
 func (r *clusterReader) read(ctx context.Context) (*cluster.Snapshot, error) {
-	client, err := r.clusters.connect("")
+	client, err := r.clusters.connectChosen()
+	if err != nil {
+		return nil, err
+	}
+	return takeSnapshot(ctx, client)
+}
+
+// connectChosen returns the cluster that the flags choose, for a command that cannot do without it.
+func (c *clusters) connectChosen() (*kube.Client, error) {
+	client, err := c.connect("")
 	switch {
 	case errors.Is(err, kube.ErrNoKubeconfig):
 		return nil, fmt.Errorf("%w; set KUBECONFIG, or pass --kubeconfig", err)
 	case errors.Is(err, kube.ErrNoCurrentContext):
 		return nil, fmt.Errorf("%w; pass --context", err)
-	case err != nil:
-		return nil, err
 	}
-	return takeSnapshot(ctx, client)
+	return client, err
 }
 
 func takeSnapshot(ctx context.Context, client *kube.Client) (*cluster.Snapshot, error) {

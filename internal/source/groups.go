@@ -19,9 +19,12 @@ const (
 	OceanLabel = "spotinst.io/ocean-vng-id"
 )
 
+// Poolwright is the Manager of the nodes that have its label.
+const Poolwright = "Poolwright"
+
 // groupLabels is in order of precedence, since a node may have several: eksctl's managed groups are EKS's too.
 var groupLabels = []struct{ key, manager string }{
-	{v1.PoolLabel, "Poolwright"},
+	{v1.PoolLabel, Poolwright},
 	{cluster.NodePoolLabel, "Karpenter"},
 	{"karpenter.sh/provisioner-name", "Karpenter"},
 	{OceanLabel, "Ocean"},

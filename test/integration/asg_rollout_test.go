@@ -122,7 +122,7 @@ func TestASG_BudgetThatNeverAllowsAnEviction(t *testing.T) {
 		if slices.ContainsFunc(c.Cluster.Nodes(), func(n corev1.Node) bool { return n.Spec.Unschedulable }) {
 			t.Error("a node is still cordoned")
 		}
-		statuses, err := c.Engine.Status(t.Context(), c.request(changed))
+		statuses, err := c.Engine.Status(t.Context(), c.request(changed), false)
 		must(t, err)
 		if s := statuses.Pools[0]; !strings.Contains(s.Rollout, "1 node to go") || s.Outdated != 1 || *s.Ready != 2 {
 			t.Errorf("status = %+v", s)

@@ -83,7 +83,7 @@ func TestGKE_StatusHasEffectiveTaints(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		file := gkePool(withGPU, "taints: [{key: db, effect: NoSchedule}]")
 		w := runningGKE(t, file)
-		status, err := w.Engine.Status(t.Context(), w.request(file))
+		status, err := w.Engine.Status(t.Context(), w.request(file), false)
 		must(t, err)
 		got := status.Pools[0]
 		if len(got.Taints) != 1 || len(got.EffectiveTaints) != 2 ||
@@ -97,7 +97,7 @@ func TestSoleTenant_StatusHasSelfLinkAndCreationTime(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		w := newTenancy(t)
 		w.Apply(hostTemplate(n2Hosts))
-		status, err := w.Engine.Status(t.Context(), w.Request(hostTemplate(n2Hosts), hostGroup(oneHost)))
+		status, err := w.Engine.Status(t.Context(), w.Request(hostTemplate(n2Hosts), hostGroup(oneHost)), false)
 		must(t, err)
 		got, stored := status.Dependencies, w.Cloud.Templates()[0]
 		if len(got) != 2 || !strings.HasSuffix(got[0].SelfLink, "/nodeTemplates/hosts") || got[1].Exists ||

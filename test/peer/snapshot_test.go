@@ -94,6 +94,12 @@ func TestCheckAndSnapshotUnderTheReadOnlyRole(t *testing.T) {
 	w.launch(reader, "snapshot", "-o", file).finish(0)
 	wantSameFromSnapshot(0, "check", "drain", node.Name)
 
+	inventory := w.launch(reader, "status").finish(0)
+	wantText(t, inventory, "control plane v1.", "Poolwright", "█")
+	if strings.Contains(inventory, "\n? ") {
+		t.Errorf("the role cannot read all that status shows:\n%s", inventory)
+	}
+
 	viewer := w.addUser(t, w.name+"-viewer", []string{"view"}, nil)
 	wantText(t, w.launch(viewer, "check").finish(1), "list nodes", "deploy/rbac/plan.yaml", "poolwright-plan")
 }

@@ -29,6 +29,7 @@ var _ interface {
 	backend.Exporter
 	backend.ImageFinder
 	backend.NetworkReader
+	backend.MachineReader
 } = (*Backend)(nil)
 
 // New returns the backend for the clients' region.
@@ -51,4 +52,11 @@ func (b *Backend) Network(ctx context.Context, want backend.Desired, leaving []b
 // NewestImage implements backend.ImageFinder.
 func (b *Backend) NewestImage(ctx context.Context, doc v1.Object, live *backend.Observed) (string, error) {
 	return b.Catalog.NewestImage(ctx, launch.Request{Pool: doc.(*v1.WorkerPool), History: backend.NativeOf[group](live).imageHistory()})
+}
+
+// Machines implements backend.MachineReader.
+func (b *Backend) Machines(ctx context.Context, pools []backend.Observed, others []*corev1.Node) (backend.Machines, error) {
+	return b.Catalog.Machines(ctx, pools, others, func(pool *backend.Observed) string {
+		return backend.NativeOf[group](pool).version.ImageID()
+	})
 }

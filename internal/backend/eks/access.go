@@ -19,7 +19,6 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/scaling"
 )
 
 // When EKS deletes the last node group that has a role, it takes that role out of the aws-auth
@@ -128,7 +127,7 @@ func (b *Backend) instanceProfiles(ctx context.Context, cluster string) (map[str
 	active := launch.Filter("instance-state-name", "pending", "running")
 	// Whoever launches a node should set the first tag. AWS sets the second on each that has joined.
 	for name, value := range map[string]string{"tag-key": launch.ClusterOwnershipTag(cluster), "tag:aws:eks:cluster-name": cluster} {
-		instances, err := scaling.Instances(ctx, b.Clients, launch.Filter(name, value), active)
+		instances, err := launch.Instances(ctx, b.Clients, launch.Filter(name, value), active)
 		if err != nil {
 			return nil, err
 		}

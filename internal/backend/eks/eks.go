@@ -24,6 +24,7 @@ var _ interface {
 	backend.Exporter
 	backend.ImageFinder
 	backend.NetworkReader
+	backend.MachineReader
 	backend.NativeRoller
 	backend.AccessRevoker
 } = (*Backend)(nil)

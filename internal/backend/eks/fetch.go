@@ -94,7 +94,7 @@ func (b *Backend) checkNoInstances(ctx context.Context, g *group) error {
 	if g.Status == ekstypes.NodegroupStatusCreating || g.Status == ekstypes.NodegroupStatusDeleting {
 		return nil // Nothing is done to it until it has been read again.
 	}
-	instances, err := scaling.Instances(ctx, b.Clients,
+	instances, err := launch.Instances(ctx, b.Clients,
 		launch.Filter("tag:eks:cluster-name", g.cluster), launch.Filter("tag:eks:nodegroup-name", g.name),
 		launch.Filter("instance-state-name", "pending", "running"))
 	if len(instances) > 0 {

@@ -42,6 +42,7 @@ var _ interface {
 	backend.RollCanceller
 	backend.RoomChecker
 	backend.NetworkReader
+	backend.MachineReader
 } = (*Backend)(nil)
 
 // New returns the backend for a place.

@@ -39,6 +39,7 @@ var _ interface {
 	backend.Exporter
 	backend.ImageFinder
 	backend.NetworkReader
+	backend.MachineReader
 	backend.NativeRoller
 	backend.RollCanceller
 } = (*Backend)(nil)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/poolwright/poolwright/internal/backend"
@@ -31,7 +30,7 @@ func (g *Group) describeInstances(
 	var instances []ec2types.Instance
 	for batch := range slices.Chunk(backend.IDs(backend.Active(targets)), launch.MaxFilterValues-len(filters)) {
 		// A filter, because one vanished instance in a list of IDs fails the whole call.
-		found, err := Instances(ctx, g.clients, append([]ec2types.Filter{launch.Filter("instance-id", batch...)}, filters...)...)
+		found, err := launch.Instances(ctx, g.clients, append([]ec2types.Filter{launch.Filter("instance-id", batch...)}, filters...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -50,17 +49,6 @@ func (g *Group) SubnetsOf(ctx context.Context, instances []backend.Instance) (ma
 		}
 	}
 	return subnets, err
-}
-
-// Instances returns the region's instances that pass the filters.
-func Instances(ctx context.Context, clients *awsapi.Clients, filters ...ec2types.Filter) ([]ec2types.Instance, error) {
-	pager := ec2.NewDescribeInstancesPaginator(clients.EC2, &ec2.DescribeInstancesInput{Filters: filters})
-	return awsapi.All(ctx, pager, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
-		for _, reservation := range page.Reservations {
-			instances = append(instances, reservation.Instances...)
-		}
-		return instances
-	})
 }
 
 func instanceIDs(instances []ec2types.Instance) []string {

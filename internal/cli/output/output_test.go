@@ -17,7 +17,6 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
 )
@@ -197,26 +196,6 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 			t.Fatalf("%s does not spell the text", inner)
 		}
 	})
-}
-
-func TestStatusMatchesGoldenFiles(t *testing.T) {
-	pools := []engine.PoolStatus{
-		{Name: "web", Exists: true, Min: 2, Max: 10, Desired: 4, Running: 4, Ready: new(3), Outdated: 2,
-			Action: plan.Roll, Rollout: "2 nodes to go"},
-		{Name: "db", Exists: true, Min: 1, Max: 1, Desired: 1, Running: 1, Action: plan.None,
-			Taints: []string{"a=b:NoSchedule", "\x1bc:NoExecute"}},
-		{Name: "new", Action: plan.Create},
-	}
-	for i := range pools {
-		pools[i].Cluster, pools[i].Backend, pools[i].Location = "prod", v1.BackendASG, "us-east-1"
-	}
-	for format, name := range map[Format]string{Text: "status.txt", JSON: "status.json"} {
-		var got strings.Builder
-		if err := (Stream{Writer: &got}).Status(format, engine.Status{Pools: pools}); err != nil {
-			t.Fatal(err)
-		}
-		golden(t, name, got.String())
-	}
 }
 
 func TestTheOutcomeGivesEachFinalSizeThatDiffersFromThePlan(t *testing.T) {

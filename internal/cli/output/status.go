@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,45 +9,116 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/source"
+	"github.com/poolwright/poolwright/internal/status"
 )
 
 // statusFormatVersion is the version of a status's JSON. Fields are added, never changed.
 const statusFormatVersion = 1
 
+// unknown stands for what could not be read.
+const unknown = "?"
+
 // Status writes a status as JSON, or else as tables.
-func (s Stream) Status(format Format, status engine.Status) error {
-	pools := status.Pools
+func (s Stream) Status(format Format, found *status.Status) error {
 	if format == JSON {
 		// Programs that read the JSON get lists, never null.
-		pools = append([]engine.PoolStatus{}, pools...)
-		for i := range pools {
-			pools[i].Taints = append([]string{}, pools[i].Taints...)
-		}
-		status.Pools = pools
+		listed := *found
+		listed.Pools, listed.Clusters = append([]*status.Pool{}, found.Pools...), append([]*status.Cluster{}, found.Clusters...)
 		return s.json(struct {
 			FormatVersion int `json:"formatVersion"`
-			engine.Status
-		}{statusFormatVersion, status})
+			status.Status
+		}{statusFormatVersion, listed})
 	}
-	rows := [][]string{s.statusHeader("POOL PLACE SIZE DESIRED RUNNING READY OUTDATED STATE TAINTS")}
-	var rollouts []string
-	for _, pool := range pools {
-		row := s.statusRow(pool)
-		rows = append(rows, row)
-		if pool.Rollout != "" {
-			rollouts = append(rollouts, row[0]+": "+s.Paint(Yellow, pool.Rollout))
+	var blocks [][]string
+	for _, left := range found.LeftOut {
+		blocks = append(blocks, []string{s.Paint(Red, "? ") + s.Paint(Bold, leftOutTitle(left)) + ": " + Sanitize(oneLine(left.Error))})
+	}
+	for _, c := range found.Clusters {
+		blocks = append(blocks, s.clusterHeading(c), s.poolTable(c.Pools), s.rollouts(c.Pools), s.groupTable(c), s.inventoryTable(c))
+	}
+	var texts []string
+	for _, lines := range append(blocks, s.dependencyTable(found.Dependencies)) {
+		if len(lines) > 0 {
+			texts = append(texts, strings.Join(lines, "\n")+"\n")
 		}
 	}
-	lines := align(rows, gap)
-	if len(rollouts) > 0 {
-		lines = append(append(lines, ""), rollouts...)
+	return s.Print(s.Reword(strings.Join(texts, "\n")))
+}
+
+func (s Stream) clusterHeading(c *status.Cluster) []string {
+	heading := "Cluster " + c.Name
+	if c.Location != "" {
+		heading += " in " + c.Location
 	}
-	if len(status.Dependencies) > 0 {
-		lines = append(append(lines, ""), s.dependencyTable(status.Dependencies)...)
+	if c.Context != "" && c.Context != c.Name {
+		heading += ", context " + c.Context
 	}
-	return s.Print(s.Reword(strings.Join(lines, "\n") + "\n"))
+	lines := []string{s.Paint(Bold, heading) + ": control plane " + Sanitize(cmp.Or(c.Version, unknown))}
+	if c.Error != "" {
+		lines = append(lines, s.statusNote(Red, "its nodes were not read: "+c.Error)...)
+	}
+	for _, warning := range c.Warnings {
+		lines = append(lines, s.statusNote(Yellow, warning)...)
+	}
+	if len(c.Pools) == 0 && len(c.Groups) == 0 {
+		lines = append(lines, "It has no node groups.")
+	}
+	return lines
+}
+
+func (s Stream) statusNote(style Style, text string) []string {
+	lines := strings.Split(ansi.Wordwrap(Sanitize(oneLine(text)), statusWidth-2, ""), "\n")
+	for i, line := range lines {
+		lines[i] = "  " + line
+	}
+	lines[0] = s.Paint(style, "?") + lines[0][1:]
+	return lines
+}
+
+func (s Stream) poolTable(pools []*status.Pool) []string {
+	rows := [][]string{s.statusHeader("POOL PLACE SIZE DESIRED RUNNING READY OUTDATED STATE TAINTS")}
+	for _, pool := range pools {
+		rows = append(rows, s.statusRow(pool))
+	}
+	if lines := table(rows, gap); widest(lines) <= statusWidth {
+		return lines
+	}
+	// Each taint gets a line of its own.
+	split := rows[:1:1]
+	for _, row := range rows[1:] {
+		last := len(row) - 1
+		for taint := range strings.SplitSeq(row[last], ",") {
+			split, row = append(split, append(row[:last:last], taint)), make([]string, len(row))
+		}
+	}
+	return table(split, narrowGap)
+}
+
+func (s Stream) rollouts(pools []*status.Pool) (lines []string) {
+	for _, pool := range pools {
+		if pool.Rollout != "" {
+			lines = append(lines, poolName(pool)+": "+s.Paint(Yellow, pool.Rollout))
+		}
+	}
+	return lines
+}
+
+func poolName(pool *status.Pool) string {
+	return Sanitize(v1.Identity{Cluster: pool.Cluster, Name: pool.Name}.String())
+}
+
+func (s Stream) groupTable(c *status.Cluster) []string {
+	rows := [][]string{s.statusHeader("GROUP NODES READY MANAGER")}
+	for _, group := range c.Groups {
+		manager := cmp.Or(group.Manager, unknown)
+		if group.Manager == source.Poolwright && len(c.Pools) > 0 {
+			manager += ", but not in these files"
+		}
+		rows = append(rows, []string{Sanitize(group.Name), strconv.Itoa(group.Machines), strconv.Itoa(group.Ready), Sanitize(manager)})
+	}
+	return namedTable(rows, gap)
 }
 
 func (s Stream) statusHeader(titles string) (header []string) {
@@ -56,7 +128,7 @@ func (s Stream) statusHeader(titles string) (header []string) {
 	return header
 }
 
-func (s Stream) dependencyTable(dependencies []engine.DependencyStatus) []string {
+func (s Stream) dependencyTable(dependencies []status.Dependency) []string {
 	rows := [][]string{s.statusHeader("RESOURCE CREATED LINK")}
 	for _, d := range dependencies {
 		created, link := s.Paint(Yellow, "not created"), "-"
@@ -65,16 +137,15 @@ func (s Stream) dependencyTable(dependencies []engine.DependencyStatus) []string
 		}
 		rows = append(rows, []string{Sanitize(d.Kind + "/" + d.Name), created, link})
 	}
-	return align(rows, gap)
+	return table(rows, gap)
 }
 
-func (s Stream) statusRow(pool engine.PoolStatus) []string {
-	name := Sanitize(v1.Identity{Cluster: pool.Cluster, Name: pool.Name}.String())
-	place := Sanitize(string(pool.Backend) + "/" + pool.Location)
+func (s Stream) statusRow(pool *status.Pool) []string {
+	name, place := poolName(pool), Sanitize(string(pool.Backend)+"/"+pool.Location)
 	if !pool.Exists {
 		return []string{name, place, "-", "-", "-", "-", "-", s.Paint(Yellow, "not created"), "-"}
 	}
-	ready, taints := "?", "-"
+	ready, taints := unknown, "-"
 	if pool.Ready != nil {
 		ready = strconv.Itoa(*pool.Ready)
 	}
@@ -94,26 +165,4 @@ func (s Stream) statusRow(pool engine.PoolStatus) []string {
 		name, place, fmt.Sprintf("%d-%d", pool.Min, pool.Max), strconv.Itoa(pool.Desired),
 		strconv.Itoa(pool.Running), ready, strconv.Itoa(pool.Outdated), state, taints,
 	}
-}
-
-// align lays out rows of equal length in columns.
-func align(rows [][]string, space int) []string {
-	if len(rows) == 0 {
-		return nil
-	}
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], ansi.StringWidth(cell))
-		}
-	}
-	lines := make([]string, len(rows))
-	for n, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			line.WriteString(pad(cell, widths[i]+space, 0))
-		}
-		lines[n] = strings.TrimRight(line.String(), " ")
-	}
-	return lines
 }
