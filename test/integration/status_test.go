@@ -135,7 +135,7 @@ func TestStatusCountsTheSpotMachinesOfAMixedGroup(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		w := harness.NewWorld(t, harness.Options{})
 		w.AttachCluster()
-		file := layeredPool("web", backendBlocks["asg"], three, "asg: {instancesDistribution: {onDemandBaseCapacity: 1}}, capacityType: spot")
+		file := layeredPool("web", backendBlocks["asg"], three, "spot: {onDemandBase: 1}, capacityType: spot")
 		w.Apply(file)
 		web := statusOf(t, w, w.Request(file)).Pools[0]
 		wantEqual(t, "Spot machines", web.Spot, new(2))
@@ -243,7 +243,7 @@ func TestStatusNamesEachClusterThatCannotBeRead(t *testing.T) {
 		w := harness.NewWorld(t, harness.Options{})
 		w.AttachCluster()
 		in := func(name, backendName, layer string) string { return layeredPool(name, backendBlocks[backendName], layer) }
-		const script = ", asg: {bootstrap: {userData: {inline: '#!/bin/sh'}}}, kubernetesVersion: '1.34'"
+		const script = ", asg: {bootstrap: {custom: {userData: {inline: '#!/bin/sh'}}}}, kubernetesVersion: '1.34'"
 		web := in("web", "asg", three)
 		w.Apply(web)
 		must(t, harness.RegisterNode(t.Context(), w.Cluster.Client(), "k1", "v1.33.0", "karpenter.sh/nodepool=default"))
