@@ -12,6 +12,7 @@ import (
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
+	"github.com/poolwright/poolwright/test/harness/kubeapi"
 )
 
 // clusterCommand gives the script's AWS machines a simulated cluster, and looks at it or changes it.
@@ -51,7 +52,7 @@ func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 func (w *world) startCluster(ts *testscript.TestScript, image string) {
 	w.cluster = kubesim.New(w.cloud, kubesim.Options{})
-	server := serveAPI(w.cluster.Client())
+	server := kubeapi.Serve(w.cluster.Client())
 	ts.Defer(func() {
 		w.cluster.Close() // It ends the watches, for which the server would wait.
 		server.Close()

@@ -1,4 +1,5 @@
-package cli
+// Package kubeapi serves a simulated cluster over HTTP, for tests that run the program in a process of its own.
+package kubeapi
 
 import (
 	"encoding/json"
@@ -20,10 +21,10 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 )
 
-// apiServer serves a simulated cluster over HTTP, since a script runs the program in a process of its own.
 type apiServer struct{ client *fake.Clientset }
 
-func serveAPI(client kubernetes.Interface) *httptest.Server {
+// Serve takes the client of a simulated cluster, and listens on loopback.
+func Serve(client kubernetes.Interface) *httptest.Server {
 	return httptest.NewServer(apiServer{client.(*fake.Clientset)})
 }
 
