@@ -44,7 +44,7 @@ func (c *check) checkRoom(judged, others []*affectedPod, alreadyShort int, prefi
 	pl := newPlacer(c.sim, groups, pods, c.pending, trials)
 	pl.provisioners, pl.steps = c.provisioners, c.removalSteps(pods)
 
-	var worst shortage
+	worst := shortage{mostByWorkload: map[string]int{}}
 	var preempted preemptions
 	atRisk := map[*affectedPod]certainty{}
 	for _, scenarioSet := range scenarioSets {

@@ -15,6 +15,8 @@ type shortage struct {
 	total int
 	// byWorkload counts those of them that are from the same workload in every trial.
 	byWorkload map[string]int
+	// mostByWorkload counts those that the worst trial left without room.
+	mostByWorkload map[string]int
 	// competing holds the workloads that any trial left short. The rest of total may be from any of them.
 	competing map[string]bool
 	// probable says that the last of total could fit, but that most of the scheduler's orders leave one such pod unplaced.
@@ -30,7 +32,13 @@ const blockingFailureRate = 0.8
 // shortageOf takes the outcomes of one set of scenarios.
 func shortageOf(outcomes []*outcome) shortage {
 	s := shortage{total: len(outcomes[0].unplaced), competing: map[string]bool{}, reasons: map[string]*schedule.Reason{}}
+	s.mostByWorkload = map[string]int{}
 	for i, o := range outcomes {
+		for _, short := range o.shortByTrial {
+			for workload, pods := range short {
+				s.mostByWorkload[workload] = max(s.mostByWorkload[workload], pods)
+			}
+		}
 		s.total, s.byWorkload = min(s.total, len(o.unplaced)), minCounts(s.byWorkload, o.minUnplaced, i == 0)
 		for p := range o.atRisk {
 			s.competing[p.workload] = true
@@ -78,6 +86,9 @@ func (s shortage) merge(other shortage) shortage {
 			s.byWorkload[workload], s.reasons[workload] = pods, other.reasons[workload]
 		}
 	}
+	for workload, pods := range other.mostByWorkload {
+		s.mostByWorkload[workload] = max(s.mostByWorkload[workload], pods)
+	}
 	return s
 }
 
@@ -95,6 +106,7 @@ func (s shortage) report(pods []*affectedPod, alreadyShort int, prefix string) m
 		}
 	}
 	if shared <= 0 {
+		s.warnOfMore(pods, named)
 		return named
 	}
 	competing := filter(pods, func(p *affectedPod) bool { return s.competing[p.workload] })
@@ -112,6 +124,16 @@ func (s shortage) report(pods []*affectedPod, alreadyShort int, prefix string) m
 		named[p.workload] = true
 	}
 	return named
+}
+
+// warnOfMore follows blockers that count only the pods which are short in every trial. To raise a limit by just those may not be enough.
+func (s shortage) warnOfMore(pods []*affectedPod, named map[string]bool) {
+	for _, p := range pods {
+		if more := s.mostByWorkload[p.workload] - s.byWorkload[p.workload]; named[p.workload] && more > 0 && len(p.limitedBy()) > 0 {
+			message := fmt.Sprintf("up to %s may find no node, if those that are launched for other pods use up the limit", plural(more, "more pod"))
+			p.group.findings.add(v1.NotSimulated, p.workload, 0, message, tightFitFix(p))
+		}
+	}
 }
 
 func countByWorkload(pods []*affectedPod) map[string]int {

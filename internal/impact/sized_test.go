@@ -57,6 +57,15 @@ func TestNodesThatAreSizedToThePods(t *testing.T) {
 			findings{"unschedulable api": "7 CPU"}},
 		{"pods share a node to stay within the limits", moves("cpu=8", three), nil},
 		{"unless they keep apart", moves("cpu=3", f.Wants("cpu=1"), apart), findings{"no-capacity api": ""}},
+		{"other pods may use up more of a limit", func(w *world) {
+			w.removeBeside(sized("auto", "cpu=16", 0))
+			w.by(oneByOne, 0)
+			w.run("db", "n0", f.Wants("cpu=1"))
+			w.api("n1 n1 n1", "", f.Wants("cpu=5"))
+		}, findings{
+			"no-capacity api": "(1 pod)", "not-simulated api": "up to 1 more pod",
+			"not-simulated db": "so tight", "single-replica db": "", "workload-down api": "",
+		}},
 		{"the nodes that stay count", then(moves("cpu=11", three), besideOneThatStays), findings{"no-capacity api": "limits of NodePool/auto"}},
 		{"and leave just enough", then(moves("cpu=12", three), besideOneThatStays), nil},
 		{"the heavier group is tried first", byWeight(1), nil},

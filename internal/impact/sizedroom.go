@@ -104,12 +104,7 @@ func (pl *placer) placeOnLikeNode(p *affectedPod, like map[*corev1.Node]*schedul
 
 // blameLimits rewords a lack of room, if a provisioner would have a node for the pod but for its limits.
 func (p *affectedPod) blameLimits(message, fix string, reason *schedule.Reason) (string, string) {
-	var limited []string
-	for _, provisioner := range p.provisioners {
-		if len(provisioner.Limits) > 0 {
-			limited = append(limited, provisioner.name)
-		}
-	}
+	limited := p.limitedBy()
 	limits := "the limits of " + strings.Join(limited, " and ")
 	switch {
 	case len(limited) == 0:
@@ -118,4 +113,14 @@ func (p *affectedPod) blameLimits(message, fix string, reason *schedule.Reason) 
 		return "needs a new node, and " + limits + " leave no room for one", "raise " + limits
 	}
 	return message, "raise " + limits + "; or " + fix
+}
+
+// limitedBy names those of the pod's provisioners that have limits.
+func (p *affectedPod) limitedBy() (names []string) {
+	for _, provisioner := range p.provisioners {
+		if len(provisioner.Limits) > 0 {
+			names = append(names, provisioner.name)
+		}
+	}
+	return names
 }
