@@ -51,6 +51,7 @@ func Describe(node *corev1.Node, requests Requests) plan.Node {
 		MachineType: node.Labels[corev1.LabelInstanceTypeStable],
 	}
 	described.Spot, _ = isSpot(node.Labels)
+	describeBilling(&described, node)
 	if requests != nil {
 		described.Requested = new(requests[node.Name])
 	}

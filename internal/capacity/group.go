@@ -27,6 +27,8 @@ type Group struct {
 	Region string
 	// Spot is nil if only its templates and its running machines can tell.
 	Spot *SpotShare
+	// BilledBy is as in plan.Node, for its new machines.
+	BilledBy string
 	// Autoscaled is as in plan.Machines.
 	Autoscaled bool
 	// ChoosesTypes says that an autoscaler picks machine types to suit the pods, and that the templates are only the largest.
@@ -182,6 +184,7 @@ func (f *forecast) describeTemplates() []plan.Node {
 func (f *forecast) describeNew(template *corev1.Node) plan.Node {
 	machine := Describe(template, nil)
 	machine.Name, machine.Cloud, machine.Region = "", f.Cloud, cmp.Or(machine.Region, f.Region)
+	machine.BilledBy = cmp.Or(f.BilledBy, machine.BilledBy)
 	return machine
 }
 

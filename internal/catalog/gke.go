@@ -74,6 +74,20 @@ func PlaceOf(pool *v1.WorkerPool) (cloud Cloud, region string) {
 	return AWS, pool.Identity().Location
 }
 
+// OnSoleTenantHosts reports whether a pool's machines run on hosts that are the project's own.
+func OnSoleTenantHosts(pool *v1.WorkerPool) bool {
+	block := pool.Spec.GKE
+	return block != nil && (block.Config.NodeGroup != "" || len(block.Config.SoleTenantConfig.NodeAffinities) > 0)
+}
+
+// GPUsOf returns the GPUs that a pool asks for beside its machine type.
+func GPUsOf(pool *v1.WorkerPool) v1.Accelerator {
+	if block := pool.Spec.GKE; block != nil && len(block.Config.Accelerators) > 0 {
+		return block.Config.Accelerators[0]
+	}
+	return v1.Accelerator{}
+}
+
 // gkeNode is one machine type of a node pool in one zone.
 type gkeNode struct {
 	GKENodePool

@@ -54,6 +54,7 @@ func (r Request) capacityGroup(change source.Change, group impact.NodeGroupChang
 		Change: group, Cloud: cmp.Or(of.Cloud, capacity.CloudOf(r.Snapshot.Nodes)), Spot: of.Spot, SpotUnknown: of.SpotUnknown,
 		Autoscaled:   group.Scaling.SizedToPods != nil || group.Scaling.Max > group.Scaling.Count,
 		ChoosesTypes: of.ChoosesTypes, WholeCluster: of.WholeCluster, Unknown: of.Unknown || change.Unchecked != "",
+		BilledBy: of.BilledBy,
 	}
 	nodes := source.ByName(r.Snapshot.Nodes, change.Group.Nodes)
 	g.Change.SameTypes = group.SameTypes && !of.NewTypes
@@ -67,6 +68,7 @@ func (r Request) capacityGroup(change source.Change, group impact.NodeGroupChang
 	for _, node := range nodes {
 		machine := capacity.Describe(node, requests)
 		machine.Cloud, machine.Removed = cmp.Or(machine.Cloud, of.Cloud), removed.Has(node.Name)
+		machine.BilledBy = cmp.Or(of.BilledBy, machine.BilledBy)
 		g.Running, g.Region = append(g.Running, machine), cmp.Or(g.Region, machine.Region)
 	}
 	if of.SpotBefore != nil {

@@ -79,11 +79,16 @@ func (a *app) applyCommand(opts *applyOptions, cmd *cobra.Command) *cobra.Comman
 }
 
 func (a *app) runApply(ctx context.Context, r *runner, opts *applyOptions) error {
+	costs := opts.prices.start(ctx, r.connect.prices)
+	defer costs.Close()
+	costs.prefetchPools(r.request)
 	applied, err := r.engine.Apply(ctx, r.request, func(p *plan.Plan, proceed bool) error {
+		unpriced := costs.add(p)
 		r.progress.Clear()
 		if err := a.out.Plan(opts.format.value, p); err != nil {
 			return err
 		}
+		a.err.Message(unpriced)
 		if !proceed {
 			return nil
 		}

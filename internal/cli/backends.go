@@ -27,6 +27,7 @@ type connectors struct {
 	google  func(ctx context.Context) (*gcpapi.Clients, error)
 	spot    func(account string) (*spotapi.Client, error)
 	cluster func(kubeContext string) (*kube.Client, error)
+	prices  priceAccess
 	sources bootstrap.Sources
 }
 

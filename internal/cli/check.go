@@ -28,6 +28,7 @@ type checkOptions struct {
 	allowFiles  []string
 	checkImages bool
 	commentFile string
+	prices      pricesFlag
 	timeout     time.Duration
 	// separately judges each change as if it were the only one.
 	separately bool
@@ -43,6 +44,7 @@ func (opts *checkOptions) addFlags(cmd *cobra.Command) {
 	flags.Var(allowFlag{&opts.allow}, "allow", "accept a blocker or silence a warning, as `CODE[:OBJECT]`; repeatable")
 	flags.StringArrayVar(&opts.allowFiles, "allow-file", nil, "read allowances from this `path`, one on each line; repeatable")
 	addCheckImagesFlag(cmd, &opts.checkImages)
+	opts.prices.addFlags(cmd)
 	flags.StringVar(&opts.commentFile, "comment-file", "", "also write Markdown to this `path`, cut to fit a comment on a pull request")
 	flags.DurationVar(&opts.timeout, "timeout", 5*time.Minute, "longest wait for the cluster and the cloud")
 }
@@ -80,6 +82,7 @@ Exit status: 0 no blocker; 3 blockers; 1 an error, or a change of nodes that cou
 // runCheck reads the cluster, has read describe the changes, and prints the verdict.
 func (a *app) runCheck(cmd *cobra.Command, opts *checkOptions, read changeReader) error {
 	fromFiles, err := readAllowances(opts.allowFiles)
+	err = errors.Join(err, opts.prices.load(cmd))
 	if err := errors.Join(err, opts.format.check(cmd), checkAllowances(opts.allow), checkTimeout(opts.timeout)); err != nil {
 		return err
 	}
@@ -98,6 +101,9 @@ func (a *app) runCheck(cmd *cobra.Command, opts *checkOptions, read changeReader
 	if request.Snapshot, err = opts.readCluster(ctx); err != nil {
 		return withCause(ctx, err)
 	}
+	costs := opts.prices.start(ctx, ownPriceAccess())
+	defer costs.Close()
+	costs.prefetchNodes(request.Snapshot)
 	if request.Changes, err = read(ctx, request.Snapshot); err != nil {
 		return withCause(ctx, err)
 	}
@@ -111,10 +117,11 @@ func (a *app) runCheck(cmd *cobra.Command, opts *checkOptions, read changeReader
 		return context.Cause(running)
 	}
 	result.SnapshotAge = opts.snapshot.age
+	unpriced := costs.add(result)
 	if err := writeComment(opts.commentFile, result); err != nil {
 		return err
 	}
-	return a.printCheck(opts.format.value, result)
+	return a.printCheck(opts.format.value, result, unpriced)
 }
 
 func (opts *checkOptions) readCluster(ctx context.Context) (*cluster.Snapshot, error) {
@@ -127,10 +134,11 @@ func (opts *checkOptions) readCluster(ctx context.Context) (*cluster.Snapshot, e
 	return opts.cluster.read(ctx)
 }
 
-func (a *app) printCheck(format output.Format, result *plan.Plan) error {
+func (a *app) printCheck(format output.Format, result *plan.Plan, unpriced string) error {
 	if err := a.out.Check(format, result); err != nil {
 		return err
 	}
+	a.err.Message(unpriced)
 	if format == output.Text {
 		a.printAllowances(result)
 	}

@@ -137,7 +137,7 @@ func (d *demo) command(line string, work func(context.Context, *runner) error) d
 }
 
 func (d *demo) applyFile(ctx context.Context, r *runner) error {
-	return d.runApply(ctx, r, &applyOptions{yes: true})
+	return d.runApply(ctx, r, &applyOptions{planOptions: planOptions{prices: demoPrices()}, yes: true})
 }
 
 // applyAndGoBack is applyFile for a change that must fail. Any other end fails the demo.
@@ -151,7 +151,7 @@ func (d *demo) applyAndGoBack(ctx context.Context, r *runner) error {
 }
 
 func (d *demo) planFile(ctx context.Context, r *runner) error {
-	return d.runPlan(ctx, r, &planOptions{})
+	return d.runPlan(ctx, r, &planOptions{prices: demoPrices()})
 }
 
 func (d *demo) startWorkloads(ctx context.Context) error {

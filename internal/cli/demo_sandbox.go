@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/price"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
@@ -58,15 +59,23 @@ func (s *demoSandbox) connectors() connectors {
 	return connectors{
 		cluster: func(string) (*kube.Client, error) { return kube.New("demo", s.cluster.Client()), nil },
 		aws: func(_ context.Context, region string) (*awsapi.Clients, error) {
-			return awsapi.New(aws.Config{
-				Region:       region,
-				BaseEndpoint: &s.server.URL,
-				Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
-				HTTPClient:   &http.Client{Transport: &http.Transport{}},
-			}), nil
+			return awsapi.New(s.awsConfig(region)), nil
 		},
+		prices: priceAccess{aws: func(_ context.Context, region string) (aws.Config, error) { return s.awsConfig(region), nil }},
 	}
 }
+
+func (s *demoSandbox) awsConfig(region string) aws.Config {
+	return aws.Config{
+		Region:       region,
+		BaseEndpoint: &s.server.URL,
+		Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
+		HTTPClient:   &http.Client{Transport: &http.Transport{}},
+	}
+}
+
+// demoPrices uses no cache, and waits so long that a busy machine shows the same.
+func demoPrices() pricesFlag { return pricesFlag{options: price.Options{Wait: time.Minute}} }
 
 func (s *demoSandbox) startWorkloads(ctx context.Context) error {
 	if err := s.cluster.Settle(ctx); err != nil {

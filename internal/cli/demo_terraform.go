@@ -56,7 +56,11 @@ func (d *demo) checkTerraformPlan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return d.out.Check(output.Text, checker.Check(ctx, checker.Request{Snapshot: snapshot, Changes: changes}))
+	result := checker.Check(ctx, checker.Request{Snapshot: snapshot, Changes: changes})
+	costs := demoPrices().start(ctx, simulated.connectors().prices)
+	defer costs.Close()
+	costs.add(result)
+	return d.out.Check(output.Text, result)
 }
 
 // runNodeGroup makes the node group as demoPlan has it before the change, starts the workloads, and reads the cluster.

@@ -123,6 +123,7 @@ func defaultConnectors(c *clusters) connectors {
 	return connectors{
 		aws: awsapi.Connect, google: gcpapi.Connect, spot: spotapi.Connect, cluster: c.connect,
 		sources: bootstrap.Sources{LookupEnv: os.LookupEnv, Secret: c.secret},
+		prices:  priceAccess{aws: loadAWSConfig(), google: gcpapi.SignIn},
 	}
 }
 

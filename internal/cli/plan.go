@@ -20,6 +20,7 @@ type planOptions struct {
 	options
 	format   formatFlag
 	detailed bool
+	prices   pricesFlag
 	// snapshot is a flag of the plan command alone.
 	snapshot snapshotFlag
 }
@@ -38,6 +39,7 @@ func (opts *planOptions) addFlags(cmd *cobra.Command) {
 		"on outdated nodes, delete unready pods whose budget refuses their eviction")
 	flags.BoolVar(&opts.request.IgnoreWindow, "ignore-window", false, "drain nodes outside their pools' maintenance windows too")
 	addCheckImagesFlag(cmd, &opts.checkImages)
+	opts.prices.addFlags(cmd)
 	flags.BoolVar(&opts.detailed, "detailed-exitcode", false, "exit with 2 if changes are pending, and 3 if they are blocked")
 }
 
@@ -52,7 +54,7 @@ func addDrainFlags(cmd *cobra.Command, request *engine.Request) {
 }
 
 func (opts *planOptions) check(cmd *cobra.Command) error {
-	return errors.Join(opts.format.check(cmd), checkAllowances(opts.request.Allow))
+	return errors.Join(opts.format.check(cmd), checkAllowances(opts.request.Allow), opts.prices.load(cmd))
 }
 
 func checkAllowances(allowances v1.Allowances) error {
@@ -101,15 +103,20 @@ func (opts *planOptions) plan(ctx context.Context, r *runner) (*plan.Plan, error
 }
 
 func (a *app) runPlan(ctx context.Context, r *runner, opts *planOptions) error {
+	costs := opts.prices.start(ctx, r.connect.prices)
+	defer costs.Close()
+	costs.prefetchPools(r.request)
 	p, incomplete := opts.plan(ctx, r)
 	r.progress.Clear()
 	if p == nil {
 		return incomplete
 	}
 	p.SnapshotAge = opts.snapshot.age
+	unpriced := costs.add(p)
 	if err := a.out.Plan(opts.format.value, p); err != nil {
 		return err
 	}
+	a.err.Message(unpriced)
 	if opts.format.value == output.Text {
 		a.printAllowances(p)
 	}

@@ -52,6 +52,8 @@ func TestScripts(t *testing.T) {
 			env.Values[worldKey{}] = w
 			env.Vars = append(env.Vars, w.server.Env()...)
 			env.Vars = append(env.Vars, "OLD_IMAGE="+awssim.OldAL2023Image, "NEW_IMAGE="+awssim.AL2023Image)
+			// The wait is long so that a busy machine gives the same output.
+			env.Vars = append(env.Vars, "XDG_CACHE_HOME="+env.WorkDir+"/.cache", "POOLWRIGHT_PRICE_WAIT=1m")
 			return errors.Join(
 				copyFiles(env.WorkDir, "../../examples", "asg.yaml", "eks.yaml", "gke.yaml", "ocean.yaml"),
 				copyFiles(env.WorkDir, "testdata", "web.yaml"))

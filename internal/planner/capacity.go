@@ -120,7 +120,7 @@ func (p *Planner) capacityGroup(ctx context.Context, op *Operation, requests cap
 		g.Change.Scaling.Count = len(keep) // What the cloud owes the pool is not the plan's doing.
 	}
 	if op.Desired != nil && !op.Deferred {
-		g.Spot = capacity.SpotShareOf(&op.Desired.Pool().Spec)
+		g.Spot, g.BilledBy = capacity.SpotShareOf(&op.Desired.Pool().Spec), capacity.BilledBy(op.Desired.Pool())
 		if g.Change.Templates == nil && g.Change.Scaling.Count > len(keep) {
 			if templates, err := p.TemplateNodes(ctx, op); err == nil {
 				g.Change.Templates = templates
@@ -171,6 +171,7 @@ func (op *Operation) runningMachines(removed []backend.Instance, templates []cor
 			machine.Cloud, machine.Region = catalog.PlaceOf(pool)
 			machine.Zone, machine.MachineType = cmp.Or(instance.Zone, machine.Zone), cmp.Or(instance.MachineType, machine.MachineType)
 			machine.Removed = going[instance.ID]
+			capacity.AddBilling(machine, pool)
 			if instance.CapacityType != "" {
 				machine.Spot, saysIfSpot[i] = instance.CapacityType == v1.SpotCapacity, true
 			}

@@ -38,18 +38,45 @@ type lookup struct {
 
 	mu     sync.Mutex
 	quotes map[string]Quote
-	// asked holds, for each machine, a channel that is closed once its request has ended.
-	asked map[Machine]chan struct{}
+	asked  map[Machine]*request
 	// failed ends all asking.
 	failed error
 	// overdue says that a plan went without an answer, and progressed that the source has stored some of its work.
 	overdue, progressed bool
 }
 
+// request is one call of a Source, for some machines.
+type request struct {
+	lookup *lookup
+	begun  time.Time
+	// done is closed once it has ended.
+	done chan struct{}
+}
+
+// endsBy waits for it until a deadline.
+func (r *request) endsBy(ctx context.Context, deadline time.Time) bool {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	return r.ended()
+}
+
+func (r *request) ended() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
 func newLookup(source Source, cache *Cache, wait time.Duration) *lookup {
 	l := &lookup{
 		source: source, about: source.Describe(), cache: cache, wait: wait,
-		quotes: map[string]Quote{}, asked: map[Machine]chan struct{}{},
+		quotes: map[string]Quote{}, asked: map[Machine]*request{},
 	}
 	file := Load[stored](cache, l.about.Scope)
 	for key, quote := range file.Quotes {
@@ -73,23 +100,23 @@ func (l *lookup) fresh(m Machine) bool {
 }
 
 // ask starts one request for the machines that need it, and returns those requests that the machines depend on.
-func (l *lookup) ask(ctx context.Context, machines []Machine) (requests []chan struct{}) {
+func (l *lookup) ask(ctx context.Context, machines []Machine) (requests []*request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var missing []Machine
-	done := make(chan struct{})
+	next := &request{lookup: l, begun: time.Now(), done: make(chan struct{})}
 	for _, m := range machines {
 		if l.failed != nil || l.fresh(m) {
 			continue
 		}
 		if l.asked[m] == nil {
-			l.asked[m], missing = done, append(missing, m)
+			l.asked[m], missing = next, append(missing, m)
 		}
 		requests = append(requests, l.asked[m])
 	}
 	if len(missing) > 0 {
 		go func() {
-			defer close(done)
+			defer close(next.done)
 			l.fetch(ctx, missing)
 		}()
 	}
@@ -117,8 +144,17 @@ func (l *lookup) fetch(ctx context.Context, machines []Machine) {
 		l.store(nil)
 	case ctx.Err() == nil:
 		l.failed = err
-		l.store(&failure{Reason: err.Error(), Time: time.Now()})
+		if _, signedOut := errors.AsType[SignedOut](err); !signedOut {
+			l.store(&failure{Reason: err.Error(), Time: time.Now()})
+		}
 	}
+}
+
+// answering reports whether the source has given a part of its answer.
+func (l *lookup) answering() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.progressed
 }
 
 // store adds to the file as it is now, since another run may have written it meanwhile.
@@ -152,7 +188,7 @@ func (l *lookup) quote(m Machine) (_ Quote, expired bool, _ error) {
 	defer l.mu.Unlock()
 	quote := l.quotes[m.String()]
 	request := l.asked[m]
-	if l.fresh(m) || request != nil && isClosed(request) && l.failed == nil && !quote.Time.IsZero() {
+	if l.fresh(m) || request != nil && request.ended() && l.failed == nil && !quote.Time.IsZero() {
 		return quote, false, nil
 	}
 	l.overdue = l.overdue || request != nil
@@ -181,14 +217,5 @@ func (l *lookup) close() {
 	defer l.mu.Unlock()
 	if l.overdue && l.failed == nil && !l.progressed {
 		l.store(&failure{Reason: l.silence(), Time: time.Now(), Waited: l.wait})
-	}
-}
-
-func isClosed(done chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
 	}
 }

@@ -102,6 +102,11 @@ type Source interface {
 	Quotes(ctx context.Context, machines []Machine, progress func()) (map[Machine]Quote, error)
 }
 
+// SignedOut is a Source's error if it has no credentials. It is not remembered, since the user may sign in at any moment.
+type SignedOut string
+
+func (s SignedOut) Error() string { return string(s) }
+
 // Description tells one Source from another.
 type Description struct {
 	// Name is for messages, as in "AWS's Price List".

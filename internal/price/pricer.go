@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// DefaultWait is how long a finished plan waits for prices.
+	// DefaultWait is how long a price service has to answer, unless the plan takes longer.
 	DefaultWait = 2 * time.Second
 	// WaitVariable is the environment variable that changes it.
 	WaitVariable = "POOLWRIGHT_PRICE_WAIT"
@@ -37,7 +37,7 @@ type Options struct {
 	Cache *Cache
 	// Open makes no request. It returns nil for a cloud that has no Source.
 	Open func(context.Context, Service) (Source, error)
-	// Wait is how long Price waits. With 0, no service is asked.
+	// Wait is the longest that Price waits. With 0, no service is asked.
 	Wait time.Duration
 }
 
@@ -61,8 +61,11 @@ func New(ctx context.Context, options Options) *Pricer {
 
 // Close ends the requests without waiting for them, since a search for credentials cannot always be ended.
 func (p *Pricer) Close() {
-	for _, l := range p.lookups {
-		l.close()
+	// A wait that Ctrl-C cut short says nothing of the service.
+	if p.running.Err() == nil {
+		for _, l := range p.lookups {
+			l.close()
+		}
 	}
 	p.stop()
 	p.options.Cache.close()
@@ -74,7 +77,7 @@ type Nodes map[Account][]plan.Node
 // Prefetch starts to get the prices that a plan is likely to need.
 func (p *Pricer) Prefetch(nodes Nodes) { p.ask(nodes) }
 
-func (p *Pricer) ask(nodes Nodes) (requests []chan struct{}) {
+func (p *Pricer) ask(nodes Nodes) (requests []*request) {
 	wanted := map[Service][]Machine{}
 	for account, nodes := range nodes {
 		for _, node := range nodes {
@@ -94,16 +97,13 @@ func (p *Pricer) ask(nodes Nodes) (requests []chan struct{}) {
 	return requests
 }
 
-func (p *Pricer) await(requests []chan struct{}) {
-	timer := time.NewTimer(p.options.Wait)
-	defer timer.Stop()
-	for _, done := range requests {
-		select {
-		case <-done:
-		case <-timer.C:
-			return
-		case <-p.running.Done():
-			return
+// await counts the wait from each request's start, so that silence adds nothing to a plan that took longer.
+// Only a service that is seen to answer gets the whole wait from now.
+func (p *Pricer) await(requests []*request) {
+	latest := time.Now().Add(p.options.Wait)
+	for _, r := range requests {
+		if !r.endsBy(p.running, r.begun.Add(p.options.Wait)) && r.lookup.answering() {
+			r.endsBy(p.running, latest)
 		}
 	}
 }

@@ -114,7 +114,9 @@ func TestCostsAndTheirTotal(t *testing.T) {
 	for _, r := range p.Resources[3:] {
 		same(t, nil, r.Cost)
 	}
-	same(t, &plan.Cost{Currency: "USD", Before: 584, After: 803, Assumptions: []string{"leaves out 4 resources whose cost is not known"}}, p.Cost)
+	same(t, &plan.Cost{Currency: "USD", Before: 584, After: 803, Assumptions: []string{
+		"leaves out 4 resources whose cost is not known",
+	}}, p.Cost)
 	same(t, "No cost for odd and 1 other: The list gives no price for huge in r1.\n"+
 		"No cost for hosted: machines that are billed by sole-tenant host are not priced. --prices FILE supplies prices.", notes)
 }
@@ -123,7 +125,8 @@ func TestTheFileOverridesTheService(t *testing.T) {
 	s := &service{}
 	options := s.options("")
 	options.File = mustRead(t, "small: 0.2\nlarge: {onDemand: 1}\nstandard_d2s_v5: {onDemand: 0.5, spot: 0.1}\nt4: 0.3")
-	azure, gpu, otherGPU := resource("aks", "Standard_D2s_v5", "spot:Standard_D2s_v5"), resource("gpu", "", "small"), resource("l4", "", "small")
+	azure := resource("aks", "Standard_D2s_v5", "spot:Standard_D2s_v5")
+	gpu, otherGPU := resource("gpu", "", "small"), resource("l4", "", "small")
 	azure.Machines.Before[0].Cloud, azure.Machines.After[0].Cloud = catalog.Azure, catalog.Azure
 	gpu.Machines.After[0].GPUs, gpu.Machines.After[0].GPUModel = 2, "t4"
 	otherGPU.Machines.After[0].GPUs, otherGPU.Machines.After[0].GPUModel = 1, "l4"
@@ -235,18 +238,37 @@ func TestARefusalIsRememberedForItsCredentials(t *testing.T) {
 	})
 }
 
-func TestPrefetchRunsBesideThePlan(t *testing.T) {
+func TestMissingCredentialsAreNotRemembered(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, dir string) {
-		s := &service{delay: 5 * time.Second}
-		pricer := price.New(t.Context(), s.options(dir))
-		defer pricer.Close()
-		pricer.Prefetch(price.Nodes{{}: nodes("small large huge")})
-		time.Sleep(4 * time.Second)
-		start, p := time.Now(), &plan.Plan{Resources: []plan.Resource{web}}
-		same(t, nil, pricer.Price(p, noAccount))
-		same(t, time.Second, time.Since(start))
-		same(t, 1, s.calls.Load())
+		_, notes, _ := run(t, (&service{err: price.SignedOut("sign in")}).options(dir), web)
+		same(t, "No cost for web: sign in. --prices FILE supplies prices.", notes)
+		p, _, _ := run(t, (&service{}).options(dir), web)
+		same(t, &plan.Cost{Currency: "USD", Before: 73, After: 292}, p.Cost)
 	})
+}
+
+func TestTheWaitRunsBesideThePlan(t *testing.T) {
+	const tenth = 100 * time.Millisecond
+	for _, c := range []struct {
+		answer, planning, waited time.Duration
+		priced                   bool
+	}{
+		{15 * tenth, 10 * tenth, 5 * tenth, true}, {50 * tenth, 60 * tenth, 0, true},
+		{time.Hour, 15 * tenth, 5 * tenth, false}, {time.Hour, 30 * tenth, 0, false},
+	} {
+		onFakeClock(t, func(t *testing.T, dir string) {
+			s := &service{delay: c.answer}
+			pricer := price.New(t.Context(), s.options(dir))
+			defer pricer.Close()
+			pricer.Prefetch(price.Nodes{{}: nodes("small large huge")})
+			time.Sleep(c.planning)
+			start, p := time.Now(), &plan.Plan{Resources: []plan.Resource{web}}
+			pricer.Price(p, noAccount)
+			if waited := time.Since(start); waited != c.waited || (p.Cost != nil) != c.priced || s.calls.Load() != 1 {
+				t.Errorf("%v: got %v after %s and %d calls", c, p.Cost, waited, s.calls.Load())
+			}
+		})
+	}
 }
 
 func TestALateAnswerServesTheNextRun(t *testing.T) {

@@ -44,6 +44,8 @@ type Machines struct {
 	Cloud catalog.Cloud
 	// SpotBefore and Spot are for a group whose nodes have no label that tells.
 	SpotBefore, Spot *capacity.SpotShare
+	// BilledBy is as in plan.Node, for any of its machines.
+	BilledBy string
 	// These are as in capacity.Group.
 	ChoosesTypes, Unknown, WholeCluster, SpotUnknown bool
 	// NewTypes overrules the group's SameTypes.

@@ -36,7 +36,16 @@ func open(t *testing.T, dir string) release {
 		key, value, _ := strings.Cut(pair, "=")
 		t.Setenv(key, value)
 	}
+	withoutPrices(t)
 	return r
+}
+
+// withoutPrices keeps the recordings free of price calls, and the tests out of the user's cache.
+func withoutPrices(t *testing.T) {
+	t.Setenv("POOLWRIGHT_PRICE_WAIT", "0")
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData"} {
+		t.Setenv(name, "")
+	}
 }
 
 func (r release) path(name string) string { return filepath.Join(r.dir, name) }

@@ -19,6 +19,7 @@ func TestEarlierSnapshots(t *testing.T) {
 		t.Fatalf("testdata has no snapshot (%v)", err)
 	}
 	t.Setenv("KUBECONFIG", os.DevNull)
+	withoutPrices(t)
 	for _, file := range files {
 		dir := filepath.Dir(file)
 		t.Run(filepath.Base(dir)+"/every value is read", func(t *testing.T) {

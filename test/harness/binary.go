@@ -47,6 +47,9 @@ func Binary(t T) string {
 	return path
 }
 
+// NoPriceService keeps a program whose environment names no stand-in from looking for a real cloud's credentials and prices.
+const NoPriceService = "POOLWRIGHT_PRICE_WAIT=0"
+
 // Run runs the program with env as its whole environment, checks its exit
 // status, and returns its standard output.
 func Run(t T, env []string, wantStatus int, args ...string) string {
@@ -59,7 +62,7 @@ func RunProgram(t T, path string, env []string, wantStatus int, args ...string) 
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), path, args...)
-	cmd.Env = append([]string{"KUBECONFIG=" + os.DevNull}, env...)
+	cmd.Env = append([]string{"KUBECONFIG=" + os.DevNull, NoPriceService}, env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if status := cmd.ProcessState.ExitCode(); status != wantStatus {

@@ -198,7 +198,7 @@ func newPullRequest(t *testing.T) *pullRequest {
 		"GITHUB_ACTION_PATH=" + harness.RepoPath(t, "."), "GITHUB_WORKFLOW=Nodes", "GITHUB_JOB=check", "GITHUB_RUN_ID=1",
 		"GITHUB_STEP_SUMMARY=" + filepath.Join(p.dir, "summary.md"), "GITHUB_OUTPUT=" + filepath.Join(p.dir, "output"),
 		"GITHUB_API_URL=" + github.URL, "GITHUB_SERVER_URL=" + github.URL, "GITHUB_REPOSITORY=shop/infra",
-		"GH_TELEMETRY=false", "GH_NO_UPDATE_NOTIFIER=1", "HTTPS_PROXY=" + github.URL,
+		"GH_TELEMETRY=false", "GH_NO_UPDATE_NOTIFIER=1", "HTTPS_PROXY=" + github.URL, harness.NoPriceService,
 	}
 	return p
 }

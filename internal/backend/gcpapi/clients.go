@@ -44,6 +44,15 @@ type Clients struct {
 
 // Connect finds credentials as Google's own tools do.
 func Connect(ctx context.Context) (*Clients, error) {
+	client, err := SignIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return New(Endpoint(), client)
+}
+
+// SignIn returns a client that adds the credentials, and neither retries nor explains.
+func SignIn(ctx context.Context) (*http.Client, error) {
 	options := []option.ClientOption{option.WithScopes(compute.CloudPlatformScope), option.WithTelemetryDisabled()}
 	if token := strings.TrimSpace(os.Getenv(tokenVariable)); token != "" {
 		options = append(options, option.WithTokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})))
@@ -53,7 +62,7 @@ func Connect(ctx context.Context) (*Clients, error) {
 	if err != nil {
 		return nil, credentialsError(err)
 	}
-	return New(os.Getenv(endpointVariable), &http.Client{Transport: signed})
+	return &http.Client{Transport: signed}, nil
 }
 
 // New returns clients that send through an HTTP client which adds the credentials.

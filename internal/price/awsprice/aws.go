@@ -15,14 +15,31 @@ import (
 	"github.com/poolwright/poolwright/internal/price"
 )
 
-// New returns the source for a region's machines. Caller tells these credentials from others, without being secret.
-func New(cfg aws.Config, spot bool, caller string) (price.Source, error) {
+// Options say which prices to ask for, and as whom.
+type Options struct {
+	Spot bool
+	// Caller tells these credentials from others.
+	Caller string
+	// Redirected says that some AWS service has an endpoint of the user's choice. The rest of the run
+	// may then be a test, and so no price service is asked at AWS's own.
+	Redirected bool
+}
+
+// New returns the source for a region's machines.
+func New(cfg aws.Config, options Options) (price.Source, error) {
 	// A second try would come too late for the plan.
 	cfg.Retryer, cfg.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
-	if spot {
-		return newSpot(cfg, caller), nil
+	if options.Spot {
+		return newSpot(cfg, options)
 	}
-	return newPriceList(cfg, caller)
+	return newPriceList(cfg, options)
+}
+
+func (o Options) checkEndpoint(endpoint *string, name, variable string) error {
+	if o.Redirected && endpoint == nil {
+		return fmt.Errorf("%s is not asked while other AWS services have endpoints of their own; give it one in %s", name, variable)
+	}
+	return nil
 }
 
 // maxPages ends a list whose pages never do.
@@ -58,7 +75,7 @@ func signIn(ctx context.Context, credentials aws.CredentialsProvider) error {
 			return nil
 		}
 	}
-	return errors.New("no AWS credentials could be loaded; set AWS_PROFILE, or sign in")
+	return price.SignedOut("no AWS credentials could be loaded; set AWS_PROFILE, or sign in")
 }
 
 // explain is short, and quotes nothing of the reply but its code.

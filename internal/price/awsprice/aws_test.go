@@ -47,7 +47,7 @@ func config(region string, transport http.RoundTripper) aws.Config {
 
 func costOf(t *testing.T, transport http.RoundTripper, before, after []plan.Node) (*plan.Cost, string) {
 	pricer := price.New(t.Context(), price.Options{Wait: 1 << 40, Open: func(_ context.Context, s price.Service) (price.Source, error) {
-		return awsprice.New(config(s.Region, transport), s.Spot, "")
+		return awsprice.New(config(s.Region, transport), awsprice.Options{Spot: s.Spot})
 	}})
 	defer pricer.Close()
 	p := &plan.Plan{Resources: []plan.Resource{{Name: "web", Machines: &plan.Machines{Before: before, After: after, AfterKnown: true}}}}
@@ -76,7 +76,8 @@ func product(family, name, tenancy, pricePerUnit string) string {
   "terms": {
     "OnDemand": {"SKU1.JRTCKXETXF": {"sku": "SKU1", "offerTermCode": "JRTCKXETXF", "termAttributes": {}, "priceDimensions": {
       "SKU1.JRTCKXETXF.6YS6EN2CT7": {"unit": "Hrs", "beginRange": "0", "endRange": "Inf", "appliesTo": [], "pricePerUnit": {%s}}}}},
-    "Reserved": {"SKU1.6QCMYABX3D": {"priceDimensions": {"SKU1.6QCMYABX3D.2TG2D8R56U": {"unit": "Quantity", "pricePerUnit": {"USD": "519"}}}}}
+    "Reserved": {"SKU1.6QCMYABX3D": {"priceDimensions": {
+      "SKU1.6QCMYABX3D.2TG2D8R56U": {"unit": "Quantity", "pricePerUnit": {"USD": "519"}}}}}
   }}`, family, name, tenancy, pricePerUnit)
 }
 
@@ -231,7 +232,7 @@ func TestScopeFollowsTheEndpointAndForSpotTheAccount(t *testing.T) {
 	scope := func(spot bool, endpoint *string, caller string) string {
 		cfg := config("us-east-1", &script{})
 		cfg.BaseEndpoint = endpoint
-		source, err := awsprice.New(cfg, spot, caller)
+		source, err := awsprice.New(cfg, awsprice.Options{Spot: spot, Caller: caller})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -243,6 +244,19 @@ func TestScopeFollowsTheEndpointAndForSpotTheAccount(t *testing.T) {
 		}
 		if shared := scope(spot, nil, "staging") == scope(spot, nil, "prod"); shared == spot {
 			t.Errorf("Spot %v: that two accounts share their prices is %v", spot, shared)
+		}
+	}
+}
+
+func TestARedirectedRunAsksNothingOfAWSItself(t *testing.T) {
+	for spot, variable := range map[bool]string{false: "AWS_ENDPOINT_URL_PRICING", true: "AWS_ENDPOINT_URL_EC2"} {
+		cfg, options := config("us-east-1", &script{}), awsprice.Options{Spot: spot, Redirected: true}
+		if source, err := awsprice.New(cfg, options); source != nil || err == nil || !strings.Contains(err.Error(), variable) {
+			t.Errorf("Spot %v: got %v and %v", spot, source, err)
+		}
+		cfg.BaseEndpoint = new("http://sandbox.invalid")
+		if _, err := awsprice.New(cfg, options); err != nil {
+			t.Errorf("Spot %v, with an endpoint: %v", spot, err)
 		}
 	}
 }

@@ -23,14 +23,18 @@ type priceList struct {
 	about  price.Description
 }
 
-func newPriceList(cfg aws.Config, caller string) (price.Source, error) {
+func newPriceList(cfg aws.Config, options Options) (price.Source, error) {
+	const name = "AWS's Price List"
 	region := cfg.Region
 	if cfg.Region = priceListRegion(region); cfg.Region == "" {
 		return nil, fmt.Errorf("AWS has no Price List that credentials for %s can ask", region)
 	}
 	client := pricing.NewFromConfig(cfg)
+	if err := options.checkEndpoint(client.Options().BaseEndpoint, name, "AWS_ENDPOINT_URL_PRICING"); err != nil {
+		return nil, err
+	}
 	scope := fmt.Sprintf("aws price list %q %s", aws.ToString(client.Options().BaseEndpoint), region)
-	return &priceList{client, price.Description{Name: "AWS's Price List", Scope: scope, Caller: caller}}, nil
+	return &priceList{client, price.Description{Name: name, Scope: scope, Caller: options.Caller}}, nil
 }
 
 // priceListRegion returns the nearest of the few regions that serve the Price List, within the region's own partition.

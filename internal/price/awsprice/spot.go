@@ -20,11 +20,15 @@ type spot struct {
 	about  price.Description
 }
 
-func newSpot(cfg aws.Config, caller string) *spot {
+func newSpot(cfg aws.Config, options Options) (price.Source, error) {
+	const name = "EC2's Spot price history"
 	client := ec2.NewFromConfig(cfg)
+	if err := options.checkEndpoint(client.Options().BaseEndpoint, name, "AWS_ENDPOINT_URL_EC2"); err != nil {
+		return nil, err
+	}
 	// The caller is in the scope because a zone's name means another zone in another account.
-	scope := fmt.Sprintf("aws spot %q %s %q", aws.ToString(client.Options().BaseEndpoint), cfg.Region, caller)
-	return &spot{client, price.Description{Name: "EC2's Spot price history", Scope: scope, Caller: caller}}
+	scope := fmt.Sprintf("aws spot %q %s %q", aws.ToString(client.Options().BaseEndpoint), cfg.Region, options.Caller)
+	return &spot{client, price.Description{Name: name, Scope: scope, Caller: options.Caller}}, nil
 }
 
 // Describe implements price.Source.

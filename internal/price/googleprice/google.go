@@ -117,7 +117,7 @@ var (
 func (s *source) finish(ctx context.Context, progress func()) error {
 	client, err := s.SignIn(ctx)
 	if err != nil {
-		return errors.New("no Google credentials could be loaded; run gcloud auth application-default login")
+		return price.SignedOut("no Google credentials could be loaded; run gcloud auth application-default login")
 	}
 	for i := range maxPages {
 		page, err := s.page(ctx, client, s.reading.Next)

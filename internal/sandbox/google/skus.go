@@ -43,7 +43,9 @@ func allSKUs() (all []object) {
 			amount := object{"currencyCode": "USD", "units": strconv.Itoa(int(units)), "nanos": int(math.Round(fraction * 1e9))}
 			all = append(all, object{
 				"name": strings.TrimPrefix(skusPath, "/v1/") + "/" + id, "skuId": id, "description": fmt.Sprintf(description, area.name),
-				"category":       object{"serviceDisplayName": "Compute Engine", "resourceFamily": "Compute", "resourceGroup": group, "usageType": usage},
+				"category": object{
+					"serviceDisplayName": "Compute Engine", "resourceFamily": "Compute", "resourceGroup": group, "usageType": usage,
+				},
 				"serviceRegions": area.regions, "serviceProviderName": "Google",
 				"pricingInfo": []object{{"pricingExpression": object{"usageUnit": unit, "tieredRates": []object{{"unitPrice": amount}}}}},
 			})
