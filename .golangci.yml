@@ -51,6 +51,7 @@ linters:
             - "**/internal/executor/**"
             - "**/internal/engine/**"
             - "**/internal/kube/**"
+            - "**/internal/history/**"
           list-mode: lax
           allow: [github.com/poolwright/poolwright/internal/backend/backendtest]
           deny:
@@ -103,6 +104,7 @@ linters:
             - github.com/poolwright/poolwright/internal/hint
             - github.com/poolwright/poolwright/internal/poll
             - github.com/poolwright/poolwright/internal/progress
+            - github.com/poolwright/poolwright/internal/redact
             - github.com/poolwright/poolwright/internal/retry
           deny:
             - {pkg: github.com/poolwright/poolwright/internal, desc: kube knows neither backends nor rollouts}

@@ -1,7 +1,7 @@
 # The linters and peers are installed on first use; see test/rig/README.md.
 SCRIPTS := .ci/run deploy/github/action release/build release/dist release/krew test/rig/install test/rig/kube test/rig/up
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-FUZZED := load price snapshotfile source/karpenter source/terraform format/capi format/eksctl bootstrap/butane
+FUZZED := load history price snapshotfile source/karpenter source/terraform format/capi format/eksctl bootstrap/butane
 FUZZTIME := 5m
 RUNS := 1200
 

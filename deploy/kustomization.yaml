@@ -1,6 +1,6 @@
 # Installs the controller: kubectl apply -k deploy. See docs/controller.md.
 # Ocean pools also need rbac/ocean.yaml and controller/ocean.yaml.
-# There is no "namespace" here, since it would move the Lease's Role out of kube-system.
+# There is no "namespace" here, since it would move Roles out of kube-system and default.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -59,6 +59,15 @@ subjects:
   - {kind: ServiceAccount, name: poolwright-controller, namespace: poolwright-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: poolwright-controller-events
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: poolwright-events}
+subjects:
+  - {kind: ServiceAccount, name: poolwright-controller, namespace: poolwright-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: poolwright-controller-plan

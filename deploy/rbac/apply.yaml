@@ -1,8 +1,9 @@
-# What apply, roll, rollback, abort and destroy need on top of poolwright-plan. Ocean pools also need ocean.yaml. Bind all three:
+# What apply, roll, rollback, abort and destroy need on top of poolwright-plan. Ocean pools also need ocean.yaml. Bind them and that one:
 #
 #   kubectl create clusterrolebinding poolwright-plan --clusterrole poolwright-plan --group GROUP
 #   kubectl create clusterrolebinding poolwright-apply --clusterrole poolwright-apply --group GROUP
 #   kubectl create rolebinding poolwright-lease --role poolwright-lease --group GROUP -n kube-system
+#   kubectl create rolebinding poolwright-events --role poolwright-events --group GROUP -n default
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -63,7 +64,7 @@ rules:
     resources: [events]
     verbs: [list]
 ---
-# The cluster's Lease, and the ConfigMap in which unfinished rollouts keep their way back.
+# The cluster's Lease, the ConfigMap in which unfinished rollouts keep their way back, and that of the history.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -83,3 +84,18 @@ rules:
     resources: [configmaps]
     resourceNames: [poolwright-rollouts]
     verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [poolwright-history]
+    verbs: [get, create, patch]
+---
+# Events on the nodes of a rollout, which belong in this namespace. A rollout works without them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: poolwright-events
+  namespace: default
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]

@@ -1,4 +1,4 @@
-# What check, snapshot, plan and status need. It cannot change anything.
+# What check, snapshot, plan, status and history need. It cannot change anything.
 # A pool whose bootstrap has a secretRef also needs "get" on that Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -63,6 +63,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-status]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [poolwright-history]
     verbs: [get]
   # Their annotations say which pools a controller keeps, in any namespace.
   - apiGroups: [poolwright.dev]

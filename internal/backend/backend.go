@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/redact"
 )
 
 // Backend serves one place for the length of one command. It may cache what
@@ -67,7 +68,9 @@ type Writer interface {
 
 // ErrCreateFailed marks a create that the cloud accepted and could not finish,
 // and that may have left part of a pool behind.
-var ErrCreateFailed = errors.New("the cloud could not create the pool")
+var ErrCreateFailed = redact.WithSummary(errors.New(createFailed), createFailed)
+
+const createFailed = "the cloud could not create the pool"
 
 // PoolReader is the Reader of a backend that has worker pools.
 type PoolReader interface {

@@ -102,7 +102,8 @@ maintenance window); 3 blocked by findings, with nothing written.`,
 
 	addGroup(root, "Check any tool's change of nodes:", a.check(), a.snapshot())
 	addGroup(root, "Work on pools:",
-		a.validate(), a.plan(), a.apply(), a.roll(), a.rollback(), a.abort(), a.destroy(), a.status(), a.pin(), a.upgrade(), a.controller())
+		a.validate(), a.plan(), a.apply(), a.roll(), a.rollback(), a.abort(), a.destroy(), a.status(), a.history(),
+		a.pin(), a.upgrade(), a.controller())
 	addGroup(root, "Bring pools in, and take them out:", a.importCommand(), a.convert(), a.release(), a.render())
 	addGroup(root, "Learn and try:", a.demo(), a.sandbox(), a.explain(), a.schema())
 	root.AddCommand(a.version(), a.completion())

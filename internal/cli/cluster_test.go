@@ -9,6 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
@@ -23,6 +24,7 @@ import (
 //	show           print how the nodes and pods stand, once they have settled
 //	calls          print those made since the last time, and forget them
 //	deny VERB KIND refuse that, and nothing else
+//	history KEY FILE  store a file's text in the history
 //	node NAME KUBELET [KEY=VALUE...]  register a Ready node of no simulated cloud, with those labels
 func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 	w, _ := ts.Value(worldKey{}).(*world)
@@ -43,6 +45,9 @@ func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 		w.cluster.ResetCalls()
 	case "node":
 		ts.Check(harness.RegisterNode(w.t.Context(), w.cluster.Client(), args[1], args[2], args[3:]...))
+	case "history":
+		edits := map[string]*string{args[1]: new(ts.ReadFile(args[2]))}
+		ts.Check(kube.New("sim", w.cluster.Client()).EditHistory(w.t.Context(), func(map[string]string) map[string]*string { return edits }))
 	case "deny":
 		w.cluster.Deny(kubesim.Permission{Verb: args[1], Resource: args[2]})
 	default:

@@ -18,7 +18,7 @@ import (
 
 func (a *app) controller() *cobra.Command {
 	var kubeconfig string
-	options := controller.Options{NodeName: os.Getenv("NODE_NAME"), Open: openWithSources}
+	options := controller.Options{NodeName: os.Getenv("NODE_NAME"), Open: openWithSources, Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "controller",
 		Short: "Keep the pools of a namespace as their resources say",

@@ -24,6 +24,14 @@ func (f *files) addFlags(cmd *cobra.Command) {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
+// optionalFiles checks the arguments of a command that also works with no -f.
+func optionalFiles(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return filesOnlyByFlag(cmd, args)
+}
+
 func (f files) useStdin() bool { return slices.Contains(f, "-") }
 
 var errEmptyPath = errors.New("-f is empty; give a file, a folder, or - for standard input")

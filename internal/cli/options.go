@@ -33,6 +33,8 @@ type options struct {
 	checkImages bool
 	// writes applies the timeout to each cloud operation. Without it, the timeout bounds the whole command.
 	writes bool
+	// noCloud says that only clusters are asked.
+	noCloud bool
 }
 
 func (opts *options) addFlags(cmd *cobra.Command) {
@@ -44,6 +46,25 @@ func (opts *options) addFlags(cmd *cobra.Command) {
 
 func (opts *options) check() error {
 	return cmp.Or(checkTimeout(opts.timeout), opts.clusters.check())
+}
+
+// connectWithoutFiles serves a command that reads one cluster if it has no -f. It refuses the flags that need files.
+func (opts *options) connectWithoutFiles(cmd *cobra.Command, needFiles ...string) (*kube.Client, error) {
+	withFiles := append(parsedCommand(cmd), "-f", "pools.yaml")
+	for _, flag := range needFiles {
+		if cmd.Flags().Changed(flag) {
+			problem := "--" + flag + " chooses among the files' pools, so it needs -f; without files, --context chooses the cluster"
+			return nil, &usageError{problem, withFiles}
+		}
+	}
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	client, err := opts.clusters.connectChosen()
+	if kube.NoCluster(err) {
+		return nil, &usageError{cmd.Name() + " needs a cluster or -f, and " + err.Error(), withFiles}
+	}
+	return client, err
 }
 
 func checkTimeout(timeout time.Duration) error {
@@ -87,8 +108,12 @@ func (a *app) run(ctx context.Context, opts *options, work func(context.Context,
 		ctx, stop = a.untilOutputCloses(ctx)
 		defer stop()
 	} else {
+		withTimeout := withReadTimeout
+		if opts.noCloud {
+			withTimeout = withAnswerTimeout
+		}
 		var cancel context.CancelFunc
-		ctx, cancel = withReadTimeout(ctx, opts.timeout)
+		ctx, cancel = withTimeout(ctx, opts.timeout)
 		defer cancel()
 	}
 	return withPositions(set, withCause(ctx, work(ctx, r)))
@@ -110,6 +135,7 @@ func (a *app) newRunner(set *load.Set, request engine.Request, connect connector
 	return &runner{
 		engine: &engine.Engine{
 			Open: connect.open, Connect: connect.cluster, Resources: kube.Resources, Progress: output.WithAdvice(display.Show),
+			Version: releaseVersion(),
 		},
 		request:  request,
 		set:      set,

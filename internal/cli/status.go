@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolwright/poolwright/internal/cli/output"
-	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/status"
 )
 
@@ -46,31 +45,14 @@ With no -f, it shows every node group of one cluster, and needs no cloud credent
 	opts.addFlags(cmd)
 	format.addFlags(cmd, output.Text, output.JSON)
 	cmd.Flags().BoolVar(&all, "all", false, "also show the node groups that no file names")
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		return filesOnlyByFlag(cmd, args)
-	}
+	cmd.Args = optionalFiles
 	return cmd
 }
 
 // clusterStatus is status with no files.
 func (a *app) clusterStatus(cmd *cobra.Command, opts *options, format output.Format) error {
-	withFiles := append(parsedCommand(cmd), "-f", "pools.yaml")
-	for _, flag := range []string{"cluster", "pool"} {
-		if cmd.Flags().Changed(flag) {
-			problem := "--" + flag + " chooses among the files' pools, so it needs -f; without files, --context chooses the cluster"
-			return &usageError{problem, withFiles}
-		}
-	}
-	if err := opts.check(); err != nil {
-		return err
-	}
-	client, err := opts.clusters.connectChosen()
-	if kube.NoCluster(err) {
-		return &usageError{"status needs a cluster or -f, and " + err.Error(), withFiles}
-	} else if err != nil {
+	client, err := opts.connectWithoutFiles(cmd, "cluster", "pool")
+	if err != nil {
 		return err
 	}
 	ctx, cancel := withAnswerTimeout(cmd.Context(), opts.timeout)

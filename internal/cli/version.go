@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -22,6 +23,12 @@ func buildVersion() string {
 		info = &debug.BuildInfo{}
 	}
 	return describeBuild(release, info)
+}
+
+// releaseVersion is buildVersion without the commit and the platform.
+func releaseVersion() string {
+	version, _, _ := strings.Cut(buildVersion(), ",")
+	return version
 }
 
 func describeBuild(release string, info *debug.BuildInfo) string {

@@ -24,6 +24,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/kube"
 )
 
@@ -131,7 +132,7 @@ func (c *controller) untilNextPass(lastPass time.Time) time.Duration {
 // engine returns an engine whose bootstrap sources are these Secrets only, and no file or environment variable.
 func (c *controller) engine(known secrets) *engine.Engine {
 	e := c.engineDefaults
-	e.ShareLease = true
+	e.ShareLease, e.Version, e.Command = true, c.Version, history.Controller
 	e.Connect = func(string) (*kube.Client, error) { return c.cluster, nil }
 	e.Open = func(ctx context.Context, place v1.Place) (backend.Backend, error) {
 		return c.Open(ctx, place, bootstrap.Sources{Secret: known.read})

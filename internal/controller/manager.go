@@ -49,6 +49,8 @@ type Options struct {
 	// DriftInterval is the longest pause between two passes.
 	DriftInterval time.Duration
 	Open          Opener
+	// Version is Poolwright's, for the history.
+	Version string
 }
 
 // Run serves the namespace until the context ends or leadership is lost. The

@@ -37,6 +37,8 @@ func (e *Engine) Abort(ctx context.Context, request Request) (aborted []Aborted,
 	if err := p.CheckClaims(ctx, ops); err != nil {
 		return nil, err
 	}
+	run.History = e.newRecorder("abort", "")
+	defer run.History.Close(e.Progress)
 	err = e.withLeases(ctx, p, ops, func(ctx context.Context) error {
 		for _, op := range ops {
 			for _, live := range op.Retire {

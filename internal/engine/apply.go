@@ -59,6 +59,8 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 	}
 
 	applied := reviewed
+	run.History = e.newRecorder(commandOf(request), reviewed.Digest)
+	defer run.History.Close(e.Progress)
 	pending := slices.DeleteFunc(ops, func(op *planner.Operation) bool { return op.Action == plan.None })
 	err = e.withLeases(ctx, p, pending, func(ctx context.Context) error {
 		// The user may have taken a long time to answer, and another run may have gone first.

@@ -37,6 +37,8 @@ type Engine struct {
 	// BeforeGoingBack, if set, is told that a pool's new nodes have failed, before anything is undone. Once
 	// going back has ended, nothing in the cloud or the cluster says that the document was ever tried.
 	BeforeGoingBack func(ctx context.Context, doc v1.Object, failure error)
+	// Version is Poolwright's version, for the history. Command, if set, stands there for the request's own.
+	Version, Command string
 	// Timeout bounds each wait for a cloud operation. Default: 30 minutes.
 	Timeout time.Duration
 	// Poll is the longest pause between two reads of a cloud. Default: 5 seconds.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -68,7 +69,5 @@ func onePerCluster(ops []*planner.Operation) []*planner.Operation {
 
 // holder names this run so that a person can find it.
 func holder() string {
-	host, _ := os.Hostname()
-	user := cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "poolwright")
-	return fmt.Sprintf("%s@%s (process %d, run %s)", user, host, os.Getpid(), strings.ToLower(rand.Text()[:6]))
+	return fmt.Sprintf("%s (process %d, run %s)", history.Login(), os.Getpid(), strings.ToLower(rand.Text()[:6]))
 }

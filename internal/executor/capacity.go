@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 )
 
 // awaitCapacity waits until the pools that were created or grown have their
@@ -39,6 +40,9 @@ func (e *Executor) awaitCapacity(ctx context.Context, ops []*planner.Operation) 
 			event := progress.Event{Pool: op.Name(), Stage: "launching", Detail: fmt.Sprintf("%d of %d machines running", running, op.Desired.Count)}
 			// An autoscaler may have lowered the count already.
 			done := listed && running >= min(op.Desired.Count, live.Count)
+			if done && !awaitsFirstNode(op) {
+				e.endGrowth(op)
+			}
 			switch {
 			case done && !announced[op]:
 				return true
@@ -65,6 +69,7 @@ func (e *Executor) launchFailure(ctx context.Context, op *planner.Operation, det
 	if err != nil {
 		reason = "its reason cannot be read: " + err.Error()
 	}
-	return fmt.Errorf("only %s after %s: %s; the settings are applied, and the cloud keeps trying",
+	err = fmt.Errorf("only %s after %s: %s; the settings are applied, and the cloud keeps trying",
 		detail, time.Since(since).Round(time.Second), cmp.Or(reason, "the cloud reports no failure"))
+	return redact.WithSummary(err, "only "+detail)
 }

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/parallel"
 	"github.com/poolwright/poolwright/internal/plan"
@@ -27,6 +28,8 @@ type Executor struct {
 	Writers map[v1.Place]backend.Writer
 	// Progress may be nil.
 	Progress progress.Sink
+	// History may be nil.
+	History *history.Recorder
 	// BeforeGoingBack is as in engine.Engine, and may be nil.
 	BeforeGoingBack func(ctx context.Context, doc v1.Object, failure error)
 	// Timeout bounds each wait for a cloud operation, and Poll is the longest pause between two reads.
@@ -38,7 +41,12 @@ type Executor struct {
 
 // Run makes the changes of one wave and reads them back. The first failure stops it. If it has
 // none, but rollouts have stopped where they were asked to, it returns an error that is Stopped.
-func (e *Executor) Run(ctx context.Context, ops []*planner.Operation, wave int32, last bool) error {
+func (e *Executor) Run(ctx context.Context, ops []*planner.Operation, wave int32, last bool) (err error) {
+	defer func() {
+		if ctx.Err() == nil {
+			e.failEntries(err)
+		}
+	}()
 	due := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Strategy == plan.Unchanged })
 	// A later wave's too, so that no run stops halfway for a permission that it never had.
 	if err := e.checkAccess(ctx, slices.DeleteFunc(slices.Clone(due), func(op *planner.Operation) bool { return op.Wave < wave })); err != nil {
@@ -115,6 +123,7 @@ func (e *Executor) track(ctx context.Context, op *planner.Operation, s stage, wo
 	report := e.Progress.For(op.Name())
 	report.Send(progress.Event{Stage: s.working})
 	err := work(progress.With(ctx, report), op)
+	e.endEntry(ctx, op, err)
 	switch {
 	case err == nil:
 		report.Send(progress.Event{Stage: s.done, Status: progress.Done})
@@ -135,6 +144,7 @@ func (e *Executor) update(ctx context.Context, op *planner.Operation) error {
 	if err := e.awaitDeletions(ctx, op); err != nil {
 		return err
 	}
+	e.beginEntry(op)
 	if err := e.savePostponed(ctx, op); err != nil {
 		return err
 	}
@@ -195,6 +205,9 @@ func (e *Executor) Abort(ctx context.Context, op *planner.Operation, live backen
 		surge, found, err = rollout.Abort(ctx, e.nodeGroup(live.Unchanged()), clientOf(op))
 		return err
 	})
+	if found && err == nil {
+		e.recordAbort(op)
+	}
 	return surge, found, err
 }
 

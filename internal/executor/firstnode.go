@@ -17,6 +17,7 @@ import (
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 )
 
 // firstNode is the wait of one pool that had no machine.
@@ -34,6 +35,10 @@ func NeverJoinedKey(op *planner.Operation) string {
 	return "never-joined-" + backend.IdentityDigest(op.Doc.Identity())
 }
 
+func awaitsFirstNode(op *planner.Operation) bool {
+	return grows(op) && len(op.Instances) == 0 && !op.NoDrain && clientOf(op) != nil
+}
+
 // awaitFirstNodes waits until each grown pool that had no machine has a usable node.
 // A machine that runs does not show that its image, role and network let it join.
 func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation) error {
@@ -42,7 +47,7 @@ func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation
 	var waits []*firstNode
 	clusters := e.newClusterRun(nil)
 	for _, op := range ops {
-		if !grows(op) || len(op.Instances) > 0 || op.NoDrain || clientOf(op) == nil {
+		if !awaitsFirstNode(op) {
 			continue
 		}
 		r, err := clusters.newPoolRun(ctx, op)
@@ -68,6 +73,9 @@ func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation
 		waits = slices.DeleteFunc(waits, func(w *firstNode) bool {
 			done, err := e.pollFirstNode(ctx, w, inventory, started)
 			errs = append(errs, planner.About(w.op.Doc, err))
+			if done {
+				e.endGrowth(w.op)
+			}
 			return done
 		})
 		return len(waits) == 0, errors.Join(errs...)
@@ -96,6 +104,7 @@ func (e *Executor) pollFirstNode(ctx context.Context, w *firstNode, inventory pl
 		err = fmt.Errorf("no usable node after %s: %s; the pool is applied, and its machines run: "+
 			"check its image, bootstrap, role and network, and that this is its cluster",
 			time.Since(started).Round(time.Second), gate.String())
+		err = redact.WithSummary(err, "no usable node: "+gate.String())
 		_ = clientOf(w.op).Store(ctx, map[string][]byte{NeverJoinedKey(w.op): []byte(gate.String())}) // It only informs a rerun.
 	}
 	e.Progress.Send(event)

@@ -14,12 +14,18 @@ import (
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/rollout"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
 
 // ErrRolledBack follows the failure for which a rollout was taken back.
 var ErrRolledBack = errors.New("the rollout was taken back, and the pool is as it was")
+
+// backFailed marks an error of going back, which may be joined to the failure that began it.
+type backFailed struct{ error }
+
+func (b backFailed) Unwrap() error { return b.error }
 
 // notBack adds to an error of going back where that leaves the pool.
 func notBack(err error) error {
@@ -50,9 +56,11 @@ func (e *Executor) GoBack(ctx context.Context, ops []*planner.Operation) ([]Aban
 			if err != nil {
 				return err
 			}
+			e.beginEntry(op)
 			if err := r.openRecord(ctx, true); err != nil {
 				return err
 			}
+			e.History.SetCause(op.Doc.Identity(), r.record.Cause)
 			if err := r.goBack(ctx); err != nil {
 				return notBack(err)
 			}
@@ -81,7 +89,8 @@ func (r *poolRun) failed(ctx context.Context, job rollout.Job, failure error) er
 	}
 	cause, _, _ := strings.Cut(gate.String(), "\n") // The rest is a command's output, which the error shows.
 	progress.From(ctx).Send(progress.Event{Stage: progress.GoingBack, Detail: cause, Status: progress.Warning})
-	r.record.Failure = failure.Error()
+	r.record.Failure, r.record.Cause = failure.Error(), redact.Summary(failure)
+	r.History.SetCause(r.op.Doc.Identity(), r.record.Cause)
 	back := *r
 	err := r.step(ctx, r.op, func(ctx context.Context) (err error) {
 		if err := r.record.Save(ctx); err != nil {
@@ -97,7 +106,7 @@ func (r *poolRun) failed(ctx context.Context, job rollout.Job, failure error) er
 		err = back.goBack(ctx)
 	}
 	if err != nil {
-		return errors.Join(failure, notBack(fmt.Errorf("going back: %w", err)))
+		return errors.Join(failure, notBack(backFailed{fmt.Errorf("going back: %w", err)}))
 	}
 	return errors.Join(failure, ErrRolledBack)
 }
@@ -125,6 +134,7 @@ func (r *poolRun) goBack(ctx context.Context) error {
 			return err
 		}
 		successors = append(successors, group)
+		r.announceGoingBack(pool.Instances)
 	}
 	// A pool that was being emptied gets its nodes back first, which makes room for the others' pods.
 	pools := slices.Clone(r.op.Restore)
@@ -189,6 +199,7 @@ func (r *poolRun) restore(ctx context.Context, pool backend.Observed, successors
 		if err := r.step(ctx, r.op, func(ctx context.Context) error { return rollout.Revert(ctx, group, r.record) }); err != nil {
 			return err
 		}
+		r.announceGoingBack(backend.Filter(pool.Instances, func(i backend.Instance) bool { return slices.Contains(r.record.Abandoned, i.ID) }))
 	}
 
 	var want *backend.Desired

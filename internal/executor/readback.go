@@ -14,6 +14,7 @@ import (
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 )
 
 // maxReadLag is how long a cloud's reads may lag behind its writes.
@@ -54,7 +55,8 @@ func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) erro
 		}
 		if time.Now().After(deadline) {
 			return false, parallel.Each(ops, func(op *planner.Operation) error {
-				return planner.About(op.Doc, fmt.Errorf("the cloud took the changes, but still shows %s; plan again to see more", remaining(op)))
+				what := "the cloud took the changes, but still shows " + remaining(op)
+				return planner.About(op.Doc, redact.WithSummary(fmt.Errorf("%s; plan again to see more", what), what))
 			})
 		}
 		if time.Since(started) > e.Poll {

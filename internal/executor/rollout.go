@@ -75,6 +75,7 @@ func (c *clusterRun) runRollout(ctx context.Context, op *planner.Operation) erro
 	if err := c.checkWindow(ctx, op); err != nil { // Those waits may have been long.
 		return err
 	}
+	c.beginEntry(op)
 	if op.Strategy == plan.DrainAndDelete {
 		if err := r.openRecord(ctx, false); err != nil {
 			return err
@@ -221,7 +222,7 @@ func (r *poolRun) templates(ctx context.Context) (templates []corev1.Node, err e
 func (r *poolRun) job(group backend.NodeGroup, want *backend.Desired) rollout.Job {
 	job := rollout.Job{
 		To: group, Settings: r.op.Spec().OwnRollout(), Checkpoint: r.checkpointFields(), Record: r.record, Gates: r.op.Gates,
-		Progress: r.Progress.For(r.op.Name()), Poll: r.Poll, Spared: r.op.Spared, Preemption: r.op.Preemption,
+		Progress: r.Progress.For(r.op.Name()), Poll: r.Poll, Spared: r.op.Spared, Preemption: r.op.Preemption, OnNode: r.onNode,
 	}
 	switch {
 	case r.watch != nil:

@@ -8,6 +8,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/planner"
+	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/retry"
 )
 
@@ -34,7 +35,8 @@ func (e *Executor) step(ctx context.Context, op *planner.Operation, work func(co
 	case outage != nil:
 		return retry.Permanent(outage)
 	default:
-		return hint.RetryWithLongerTimeout.Errorf("the cloud did not finish within %s", limit)
+		late := hint.RetryWithLongerTimeout.Errorf("the cloud did not finish within %s", limit)
+		return redact.WithSummary(late, late.Error())
 	}
 }
 

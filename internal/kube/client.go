@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/poolwright/poolwright/internal/chanlock"
+	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/retry"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +60,8 @@ type Client struct {
 	// leaseHeld, if set, ends when the Lease is lost or cannot be renewed.
 	leaseHeld atomic.Pointer[context.Context]
 	shared    sharedLease
+	// editingHistory keeps the runs of one process from conflicting with each other.
+	editingHistory chanlock.Mutex
 }
 
 // New wraps a clientset.
@@ -185,16 +189,19 @@ func SecretKey(secret *corev1.Secret, key string) ([]byte, error) {
 // explain words a failed request, given as RBAC would name it.
 func (c *Client) explain(request string, err error) error {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
+	worded := func(what string) error {
+		return redact.WithSummary(fmt.Errorf("the cluster %s %s: %w", c.Name, what, err), "the cluster "+what)
+	}
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the cluster %s does not let these credentials %s: %w", c.Name, request, err)
+		return worded("does not let these credentials " + request)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the cluster %s does not accept the credentials, which may have expired: %w", c.Name, err)
+		return worded("does not accept the credentials, which may have expired")
 	case answered && isTransient(err):
-		return retry.Transient(fmt.Errorf("the cluster %s failed to %s: %w", c.Name, request, err))
+		return retry.Transient(worded("failed to " + request))
 	case answered:
-		return fmt.Errorf("the cluster %s failed to %s: %w", c.Name, request, err)
+		return worded("failed to " + request)
 	default:
-		return retry.Transient(fmt.Errorf("the cluster %s cannot be reached: %w", c.Name, err))
+		return retry.Transient(worded("cannot be reached"))
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/retry"
 )
 
@@ -172,6 +173,9 @@ func (d *drain) until(ctx context.Context, stage string, step func(context.Conte
 
 func (d *drain) timedOut(last progress.Event, waits []wait) error {
 	err := hint.With(fmt.Errorf("%w %s: %s", ErrDrainTimeout, d.Timeout, last.Detail), last.Hint)
+	// What follows a colon is the API server's text, or a webhook's.
+	reason, _, _ := strings.Cut(waits[0].reason, ": ")
+	err = redact.WithSummary(err, fmt.Sprintf("%s %s: %s", ErrDrainTimeout, d.Timeout, reason))
 	downOnLeavingNode := func(pod *corev1.Pod) bool {
 		node := d.Node(pod.Spec.NodeName)
 		return node != nil && SoftTainted(node) && cluster.MustEvict(pod) && !cluster.PodReady(pod) && !d.Terminating(pod)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -60,4 +61,35 @@ func lastSeen(event corev1.Event) time.Time {
 	default:
 		return event.LastTimestamp.Time
 	}
+}
+
+// NodeEvent is something that has happened to a node.
+type NodeEvent struct {
+	// Node and UID are both needed for kubectl describe to show it.
+	Node string
+	UID  types.UID
+	At   time.Time
+	// Reason is a word in CamelCase.
+	Reason, Message string
+	Warning         bool
+}
+
+// CreateNodeEvent tries once. The events of what has no namespace belong in the default one.
+func (c *Client) CreateNodeEvent(ctx context.Context, event NodeEvent) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	eventType, at := corev1.EventTypeNormal, metav1.NewTime(event.At)
+	if event.Warning {
+		eventType = corev1.EventTypeWarning
+	}
+	_, err := c.client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "poolwright-"},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: event.Node, UID: event.UID},
+		Source:         corev1.EventSource{Component: "poolwright"},
+		Type:           eventType, Reason: event.Reason, Message: event.Message, FirstTimestamp: at, LastTimestamp: at, Count: 1,
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return c.explain("create events in "+metav1.NamespaceDefault, err)
+	}
+	return nil
 }

@@ -51,6 +51,21 @@ func ClusterNames(objects []v1.Object) []string { return clusterFlag.names(objec
 // PoolNames returns what --pool can name among the objects.
 func PoolNames(objects []v1.Object) []string { return poolFlag.names(objects) }
 
+// SelectPools applies --pool to pools that are in no file. Within is a plural that says where they are from.
+func SelectPools(pools []v1.Identity, patterns []string, within string) (selected []v1.Identity, err error) {
+	var objects []v1.Object
+	for _, id := range pools {
+		pool := &v1.WorkerPool{}
+		pool.Name, pool.Spec.Cluster = id.Name, id.Cluster
+		objects = append(objects, pool)
+	}
+	objects, err = poolFlag.narrow(objects, patterns, within)
+	for _, object := range objects {
+		selected = append(selected, object.Identity())
+	}
+	return selected, err
+}
+
 func matchesCluster(pattern string, id v1.Identity) bool {
 	return id.Cluster != "" && glob(pattern, id.Cluster)
 }

@@ -13,6 +13,8 @@ import (
 // canary is the first stage of a roll: one new node, one drained old one, and a
 // soak. Until workloads have landed on a new node, drains go one at a time.
 type canary struct {
+	// node names the first new node that is usable.
+	node string
 	// drained is set once a drain has ended in this run.
 	drained bool
 	// soaking is set from the time that workloads have landed until the canary passes.
@@ -52,6 +54,7 @@ func (r *run) advanceCanary(ctx context.Context, v view) (bool, error) {
 		r.monitor.CancelSoak()
 		return false, nil
 	}
+	r.canary.node = v.nodes[usable[0].ID].Name
 	if r.drains.running() || !r.monitor.Recovered(anyNode).Passed() {
 		return false, nil
 	}
@@ -75,6 +78,7 @@ func (r *run) advanceCanary(ctx context.Context, v view) (bool, error) {
 	}
 	r.canary.passed, r.canary.soaking = true, false
 	r.Record.Canary, r.Record.unsaved = usable[0].ID, true
+	r.notify(NodeEvent{Reason: CanaryPassed, Node: v.nodes[usable[0].ID]})
 	return true, nil
 }
 

@@ -80,6 +80,8 @@ func (r *run) startDrain(ctx context.Context, v view, instance backend.Instance,
 	}
 	options := r.drainOptions(v, instance)
 	options.First, options.BeforeEviction = first, r.monitor.BeforeEviction
+	surplus := !backend.Contains(v.outdated, instance.ID) && v.target > 0
+	r.notify(NodeEvent{Reason: DrainStarted, Node: v.nodes[instance.ID], Surplus: surplus})
 	r.drains.start(instance, options)
 	r.requeue.done, r.growth = false, otherGrowth{}
 	r.minTotal, r.blockedBy, r.preemption = 0, "", impact.NoPreemption

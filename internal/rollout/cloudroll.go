@@ -34,6 +34,7 @@ func WatchCloudRoll(ctx context.Context, job Job, roll func(context.Context) err
 		ended = true
 		return err
 	}
+	old := backend.Filter(v.active, func(i backend.Instance) bool { return !backend.Contains(v.new, i.ID) })
 	go func() { rolled <- roll(rollCtx) }()
 
 	for backoff := (poll.Backoff{Longest: r.Poll}); ; {
@@ -52,6 +53,7 @@ func WatchCloudRoll(ctx context.Context, job Job, roll func(context.Context) err
 		if err := outage.Do(ctx, observe); err != nil {
 			return err
 		}
+		old = r.notifyReplaced(old, v)
 		if gate := health.Worse(r.monitor.NewPods(), r.newNodes.gate()); gate.State == health.Fail {
 			return r.failure(ctx, gate.Problem)
 		}

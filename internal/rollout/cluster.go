@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -67,6 +68,7 @@ type Room struct {
 // Node is an instance as the cluster knows it.
 type Node struct {
 	Name   string
+	UID    types.UID
 	Labels map[string]string
 	Ready  bool
 	Joined time.Time
@@ -92,7 +94,7 @@ type Node struct {
 // and the name of the node that this process runs on.
 func DescribeNode(node *corev1.Node, pods []*corev1.Pod, self string) Node {
 	described := Node{
-		Name: node.Name, Labels: node.Labels, Ready: cluster.NodeReady(node), Joined: node.CreationTimestamp.Time,
+		Name: node.Name, UID: node.UID, Labels: node.Labels, Ready: cluster.NodeReady(node), Joined: node.CreationTimestamp.Time,
 		Self:     node.Name == self,
 		Cordoned: kube.Cordoned(node), SoftTainted: kube.SoftTainted(node), Reclaimed: cluster.Reclaimed(node),
 		DrainBlocked: cluster.Protection(node) != "",

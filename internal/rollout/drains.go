@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/retry"
 )
 
@@ -98,7 +100,10 @@ func (ds *drains) start(instance backend.Instance, options kube.DrainOptions) {
 		outage := retry.Outage{Limit: options.Timeout, MaxPause: ds.job.Poll}
 		err := outage.Do(progress.With(ctx, d.progress), func() error { return ds.job.Cluster.Drain(ctx, instance, options) })
 		if err != nil {
-			d.err = fmt.Errorf("draining %s: %w", d.label, err)
+			summary := strings.TrimSuffix("draining "+d.label+": "+redact.Summary(err), ": ")
+			d.err = redact.WithSummary(fmt.Errorf("draining %s: %w", d.label, err), summary)
+		} else {
+			ds.job.notify(NodeEvent{Reason: Drained, Node: ds.job.Cluster.Node(instance)})
 		}
 		close(d.done)
 		select {
@@ -141,6 +146,9 @@ func (ds *drains) drop(d *drain) {
 // stop gives up every drain, and uncordons its node.
 func (ds *drains) stop() error {
 	for _, d := range ds.list {
+		if d.hasEnded() && d.err != nil && ds.ctx.Err() == nil {
+			ds.job.notify(NodeEvent{Reason: DrainFailed, Node: ds.job.Cluster.Node(d.instance), Cause: redact.Summary(errors.Unwrap(d.err))})
+		}
 		d.cancel()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ds.ctx), uncordonTimeout)
@@ -154,6 +162,8 @@ func (ds *drains) stop() error {
 		} else if err := ds.job.Cluster.Uncordon(ctx, d.instance); err != nil {
 			event.Detail = "still cordoned"
 			errs = append(errs, fmt.Errorf("uncordoning %s: %w", d.label, err))
+		} else {
+			ds.job.notify(NodeEvent{Reason: Uncordoned, Node: ds.job.Cluster.Node(d.instance)})
 		}
 		d.progress.Send(event)
 	}

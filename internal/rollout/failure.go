@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/redact"
 )
 
 // Failure is a gate that failed.
@@ -27,6 +28,13 @@ func (f *Failure) Error() string {
 		return f.String()
 	}
 	return f.String() + "; its last events:\n" + strings.Join(f.Events, "\n")
+}
+
+// Summary implements redact.Summarizer. It leaves out the events, which may quote a probe's
+// answer, and all lines but the first, which are the output of the user's command.
+func (f *Failure) Summary() string {
+	first, _, _ := strings.Cut(f.String(), "\n")
+	return first
 }
 
 // Hint implements hint.Hinter.
@@ -46,7 +54,9 @@ func NewNodesFailed(err error) bool {
 func (r *run) failure(ctx context.Context, problem health.Problem) error {
 	// Where the new nodes are of the old kind, there is nothing to go back to.
 	problem.NewNodesAtFault = problem.NewNodesAtFault && r.Record.Replacing && !r.goingBack
-	return &Failure{Problem: problem, Events: r.Cluster.LastEvents(ctx, problem.Workload, problem.Pod)}
+	failure := &Failure{Problem: problem, Events: r.Cluster.LastEvents(ctx, problem.Workload, problem.Pod)}
+	r.notifyFailure(failure)
+	return failure
 }
 
 // checkGates returns the failure of any gate that watches from beginning to end.
@@ -93,13 +103,19 @@ func (r *run) checkProgress(ctx context.Context, v view) error {
 	}
 	canaryNeverCame := !v.canaryPassed && len(v.ready(v.new)) == 0 && v.launching()
 	if !canaryNeverCame {
-		return fmt.Errorf("no progress for %s: %s", timeout, r.whyStuck(ctx, v))
+		what := fmt.Sprintf("no progress for %s", timeout)
+		return redact.WithSummary(fmt.Errorf("%s: %s", what, r.whyStuck(ctx, v)), what)
 	}
-	problem := health.Problem{Reason: r.whyStuck(ctx, v), NewNodesAtFault: true}
+	// Why it is stuck may quote the cloud.
+	problem, summary := health.Problem{Reason: r.whyStuck(ctx, v), NewNodesAtFault: true}, "the cloud launched none"
 	if len(v.new) > 0 {
 		problem = v.usable[v.new[0].ID].Problem
+		summary = problem.String()
+	} else {
+		r.canary.node = "" // It has gone, and no event is to quote the cloud.
 	}
-	return fmt.Errorf("no new node became usable within %s: %w", timeout, r.failure(ctx, problem))
+	what := fmt.Sprintf("no new node became usable within %s", timeout)
+	return redact.WithSummary(fmt.Errorf("%s: %w", what, r.failure(ctx, problem)), what+": "+summary)
 }
 
 // verify is the user's own gate.

@@ -53,6 +53,8 @@ type Record struct {
 	Postponed bool `json:"postponed,omitempty"`
 	// Failure says why the rollout is going back.
 	Failure string `json:"failure,omitempty"`
+	// Cause is its redact.Summary.
+	Cause string `json:"cause,omitempty"`
 	// Abandoned holds the IDs of the instances that going back replaces. It is nil until they are known.
 	Abandoned []string `json:"abandoned"`
 

@@ -55,6 +55,8 @@ type Job struct {
 	GrowOtherPool func(ctx context.Context, helps func(templates []corev1.Node) bool) (bool, error)
 
 	Progress progress.Sink
+	// OnNode, if set, is called from any goroutine, and must not block.
+	OnNode func(NodeEvent)
 	// Poll is the longest pause between two reads of the cloud.
 	Poll time.Duration
 

@@ -85,6 +85,7 @@ func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 	r.terminated[instance.ID], r.lastResize, r.lastProgress = true, resizeRequest{}, time.Now()
 	r.terminatedNodes, r.minTotal = append(r.terminatedNodes, d.node), 0
 	r.requeue.done = false
+	r.notify(NodeEvent{Reason: Terminating, Node: v.nodes[instance.ID]})
 	r.drains.finish(d, "terminated")
 	return nil
 }

@@ -10,4 +10,5 @@
 //
 // A folder named snapshot-VERSION holds a snapshot file of that version, with
 // every kind of object, and the blockers of a drain in it. It never changes either.
+// Nor does one named history-VERSION, which holds a cluster's history with every outcome and field.
 package frozen

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/kube"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 )
 
@@ -62,7 +63,10 @@ func Violations(cluster *kubesim.Cluster, workloads []kubesim.Workload) (violati
 		}
 	}
 	core, all := cluster.Client().CoreV1(), metav1.ListOptions{}
-	if stored, err := core.ConfigMaps("").List(context.Background(), all); err != nil || len(stored.Items) > 0 {
+	isLitter := func(m corev1.ConfigMap) bool {
+		return m.Namespace != metav1.NamespaceSystem || m.Name != kube.HistoryName
+	}
+	if stored, err := core.ConfigMaps("").List(context.Background(), all); err != nil || slices.ContainsFunc(stored.Items, isLitter) {
 		violations = append(violations, fmt.Sprint("a ConfigMap is left: ", err))
 	}
 	if stored, err := core.Secrets("").List(context.Background(), all); err != nil || len(stored.Items) > 0 {

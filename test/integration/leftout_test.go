@@ -65,7 +65,9 @@ func TestAnAPIServerThatIsAwayIsNamedThoughItsPoolsAreUnchanged(t *testing.T) {
 		w := harness.NewWorld(t, harness.Options{})
 		web := layeredPool("web", backendBlocks["asg"], "kubeContext: far")
 		w.Apply(web)
-		w.Engine.Connect = func(name string) (*kube.Client, error) { return nil, fmt.Errorf("the cluster %s cannot be reached", name) }
+		w.Engine.Connect = func(name string) (*kube.Client, error) {
+			return nil, fmt.Errorf("the cluster %s cannot be reached", name)
+		}
 		if notes := w.Plan(web).Resources[0].Notes; !strings.Contains(fmt.Sprint(notes), "the cluster far cannot be reached") {
 			t.Errorf("the notes are %q", notes)
 		}

@@ -242,7 +242,9 @@ func TestStatusNamesEachClusterThatCannotBeRead(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		w := harness.NewWorld(t, harness.Options{})
 		w.AttachCluster()
-		in := func(name, backendName, layer string) string { return layeredPool(name, backendBlocks[backendName], layer) }
+		in := func(name, backendName, layer string) string {
+			return layeredPool(name, backendBlocks[backendName], layer)
+		}
 		const script = ", asg: {bootstrap: {custom: {userData: {inline: '#!/bin/sh'}}}}, kubernetesVersion: '1.34'"
 		web := in("web", "asg", three)
 		w.Apply(web)

@@ -69,7 +69,9 @@ func borrowCluster(t *testing.T) *cluster {
 		started.addRoles(t, "deploy/rbac/plan.yaml")
 		started.addRoles(t, "deploy/rbac/apply.yaml")
 		started.planner = started.addUser(t, "planner", []string{"poolwright-plan"}, nil)
-		started.applier = started.addUser(t, "applier", []string{"poolwright-plan", "poolwright-apply"}, []string{"poolwright-lease"})
+		started.applier = started.addUser(t, "applier", []string{"poolwright-plan", "poolwright-apply"}, map[string]string{
+			"poolwright-lease": metav1.NamespaceSystem, "poolwright-events": metav1.NamespaceDefault,
+		})
 		*c = started
 	}
 	return c
@@ -93,8 +95,8 @@ func (c *cluster) addRoles(t *testing.T, path string) {
 	}
 }
 
-// addUser returns the path of the new user's kubeconfig.
-func (c *cluster) addUser(t *testing.T, name string, clusterRoles, roles []string) string {
+// addUser returns the path of the new user's kubeconfig. Roles holds each one's namespace.
+func (c *cluster) addUser(t *testing.T, name string, clusterRoles []string, roles map[string]string) string {
 	ctx, accounts, rbac := t.Context(), c.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem), c.Client.RbacV1()
 	must(accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: named(name)}, create))(t)
 	subjects := []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: metav1.NamespaceSystem, Name: name}}
@@ -102,9 +104,9 @@ func (c *cluster) addUser(t *testing.T, name string, clusterRoles, roles []strin
 		binding := &rbacv1.ClusterRoleBinding{ObjectMeta: named(name + "-" + role), Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role}}
 		must(rbac.ClusterRoleBindings().Create(ctx, binding, create))(t)
 	}
-	for _, role := range roles {
+	for role, namespace := range roles {
 		binding := &rbacv1.RoleBinding{ObjectMeta: named(name + "-" + role), Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: role}}
-		must(rbac.RoleBindings(metav1.NamespaceSystem).Create(ctx, binding, create))(t)
+		must(rbac.RoleBindings(namespace).Create(ctx, binding, create))(t)
 	}
 	return c.signIn(t, metav1.NamespaceSystem, name)
 }

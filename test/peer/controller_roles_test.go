@@ -3,16 +3,23 @@
 package peer
 
 import (
+	"context"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -44,14 +51,55 @@ func TestRolesGrantNoMoreThanIsNeeded(t *testing.T) {
 			}
 		}
 		for _, rule := range slices.Concat(readOnly, rulesOf(t, c.applier, namespace), rulesOf(t, controller, namespace)) {
-			onlyOurs := namespace == metav1.NamespaceSystem && slices.Equal(rule.ResourceNames, []string{rolloutsName})
+			isHistory := slices.Equal(rule.ResourceNames, []string{kube.HistoryName})
+			onlyOurs := namespace == metav1.NamespaceSystem && (isHistory || slices.Equal(rule.ResourceNames, []string{rolloutsName}))
 			// The cluster autoscaler writes its status in whichever namespace it runs in.
-			getsStatus := slices.Equal(rule.ResourceNames, []string{"cluster-autoscaler-status"}) && slices.Equal(rule.Verbs, []string{"get"})
-			if slices.Contains(rule.Resources, "secrets") || (slices.Contains(rule.Resources, "configmaps") && !onlyOurs && !getsStatus) {
+			isStatus := slices.Equal(rule.ResourceNames, []string{"cluster-autoscaler-status"})
+			onlyGets := (isStatus || isHistory) && slices.Equal(rule.Verbs, []string{"get"})
+			writesEvents := slices.Contains(rule.Resources, "events") && !slices.Equal(rule.Verbs, []string{"list"})
+			if slices.Contains(rule.Resources, "secrets") || (slices.Contains(rule.Resources, "configmaps") && !onlyOurs && !onlyGets) ||
+				(writesEvents && (namespace != metav1.NamespaceDefault || !slices.Equal(rule.Verbs, []string{"create"}))) {
 				t.Errorf("a role has %+v in %s", rule, namespace)
 			}
 		}
 	}
+}
+
+func TestRolesLetTwoWritersKeepHistoryAndEvents(t *testing.T) {
+	c, ctx := withCRDs(t), t.Context()
+	node := must(c.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: named("with-events")}, create))(t)
+	t.Cleanup(func() {
+		check(t, c.Client.CoreV1().Nodes().Delete(context.WithoutCancel(ctx), node.Name, metav1.DeleteOptions{}))
+	})
+	// The writers race to create it.
+	must(c.Kubectl(t, "delete", "configmap", kube.HistoryName, "-n", metav1.NamespaceSystem, "--ignore-not-found"))(t)
+
+	const poolsEach = 5
+	var writers sync.WaitGroup
+	for name, kubeconfig := range map[string]string{"applier": c.applier, controllerName: c.signIn(t, controllerNamespace, controllerName)} {
+		client := must(kube.Connect(kubeconfig, ""))(t)
+		writers.Go(func() {
+			for i := range poolsEach {
+				recorder, pool := history.NewRecorder(history.Source{Command: "apply"}), v1.Identity{Cluster: name, Name: strconv.Itoa(i)}
+				recorder.Begin(client, "id", pool, history.Entry{})
+				recorder.Event(pool, history.Event{
+					Signed: true, NodeEvent: kube.NodeEvent{Node: node.Name, UID: node.UID, Reason: "DrainStarted", Message: "draining"},
+				})
+				recorder.End(pool, history.Done, "")
+				recorder.Close(func(event progress.Event) { t.Errorf("%s: %+v", name, event) })
+			}
+		})
+	}
+	writers.Wait()
+
+	entries := must(history.Read(ctx, must(kube.Connect(c.planner, ""))(t)))(t).Entries
+	isWrong := func(e history.Listed) bool {
+		return e.Outcome != history.Done || !strings.HasSuffix(e.User, ":"+e.Cluster)
+	}
+	if len(entries) != 2*poolsEach || slices.ContainsFunc(entries, isWrong) {
+		t.Errorf("got %+v", entries)
+	}
+	wantText(t, must(c.Kubectl(t, "describe", "node", node.Name))(t), "DrainStarted", "draining; by system:serviceaccount:kube-system:applier")
 }
 
 func TestRolesLetOceanKeepASecret(t *testing.T) {

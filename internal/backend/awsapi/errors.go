@@ -32,6 +32,14 @@ func (e *Error) Error() string { return e.text }
 // Explanation is the whole message. It lets callers drop the SDK's wrapping.
 func (e *Error) Explanation() string { return e.text }
 
+// Summary implements redact.Summarizer.
+func (e *Error) Summary() string {
+	if api, answered := errors.AsType[smithy.APIError](e.cause); answered {
+		return "AWS answered " + api.ErrorCode()
+	}
+	return "a call to AWS failed"
+}
+
 // Hint implements hint.Hinter.
 func (e *Error) Hint() hint.Hint { return hint.Hint{Kind: e.hint} }
 

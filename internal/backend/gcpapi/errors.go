@@ -33,6 +33,14 @@ func (e *Error) Error() string { return e.text }
 // Explanation is the whole message. It lets callers drop the HTTP client's wrapping.
 func (e *Error) Explanation() string { return e.text }
 
+// Summary implements redact.Summarizer.
+func (e *Error) Summary() string {
+	if api, answered := errors.AsType[*googleapi.Error](e.cause); answered {
+		return fmt.Sprintf("Google answered %d %s", api.Code, http.StatusText(api.Code))
+	}
+	return "a call to Google Cloud failed"
+}
+
 // Hint implements hint.Hinter.
 func (e *Error) Hint() hint.Hint { return hint.Hint{Kind: e.hint} }
 

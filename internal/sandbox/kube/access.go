@@ -6,7 +6,13 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 )
 
-const accessReviews = "selfsubjectaccessreviews"
+const (
+	accessReviews = "selfsubjectaccessreviews"
+	userReviews   = "selfsubjectreviews"
+)
+
+// User is the name by which the cluster knows its client.
+const User = "sandbox-admin"
 
 // Permission is a verb on a resource, as RBAC names them.
 type Permission struct{ Verb, Resource string }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -111,7 +112,8 @@ func describe(action clienttesting.Action) Call {
 		call.Name = a.Name
 	case clienttesting.CreateActionImpl:
 		call.Name = a.Object.(object).GetName()
-		call.Writes = len(a.CreateOptions.DryRun) == 0 && len(evictionOptions(a.Object).DryRun) == 0 && call.Resource != accessReviews
+		call.Writes = len(a.CreateOptions.DryRun) == 0 && len(evictionOptions(a.Object).DryRun) == 0 &&
+			call.Resource != accessReviews && call.Resource != userReviews
 	case clienttesting.UpdateActionImpl:
 		call.Name, call.Writes = a.Object.(object).GetName(), len(a.UpdateOptions.DryRun) == 0
 	case clienttesting.PatchActionImpl:
@@ -135,6 +137,10 @@ func (c *Cluster) serve(action clienttesting.Action, call Call) (reply runtime.O
 	}
 	if !c.allows(Permission{r.Verb, r.Resource}) {
 		return nil, apierrors.NewForbidden(r.groupResource, r.Name, errors.New("no role allows it"))
+	}
+	if r.Resource == userReviews {
+		status := authenticationv1.SelfSubjectReviewStatus{UserInfo: authenticationv1.UserInfo{Username: User}}
+		return &authenticationv1.SelfSubjectReview{Status: status}, nil
 	}
 	if !slices.Contains([]string{"", "status", "eviction"}, r.Subresource) {
 		return nil, r.unsupported()

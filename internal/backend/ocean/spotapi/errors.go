@@ -64,6 +64,14 @@ func (e *Error) Error() string {
 	return text
 }
 
+// Summary implements redact.Summarizer.
+func (e *Error) Summary() string {
+	if e.Status != 0 {
+		return fmt.Sprintf("Spot answered %d %s", e.Status, http.StatusText(e.Status))
+	}
+	return "a call to Spot failed"
+}
+
 // Hint implements hint.Hinter.
 func (e *Error) Hint() hint.Hint {
 	if e.once && !e.refused() {
