@@ -103,13 +103,16 @@ func readAWS(ctx context.Context, in *input, resources []Resource) []source.Chan
 	return changes
 }
 
-// region returns a resource's, or else the cluster's.
+// region returns a resource's, or else the cluster's, or with no cluster its provider's.
 func (a *awsReader) region(r Resource) string {
 	const regionField = 3
 	if arn := strings.Split(r.Before.Get("arn").text(), ":"); len(arn) > regionField {
 		return arn[regionField]
 	}
 	stated, _ := r.After.Get("region").Text()
+	if stated == "" && len(a.snapshot.Nodes) == 0 {
+		return a.plan.providerRegion(r)
+	}
 	return cmp.Or(append([]string{stated}, labelValues(a.snapshot.Nodes, corev1.LabelTopologyRegion)...)...)
 }
 

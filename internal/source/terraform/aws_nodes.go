@@ -102,6 +102,9 @@ func (p *ec2Prediction) addLaunch(ctx context.Context, was, launch ec2Launch) (l
 	if lacking != "" {
 		return lacking
 	}
+	if len(typeNames(launch)) == 0 && !launch.requirementsOf().Empty() {
+		p.change.Machines.ChoosesTypes = true
+	}
 	group := &p.change.Group
 	oldData, newData := p.readUserData(was), p.readUserData(launch)
 	sameData := launch.same(was, "user_data", "user_data_base64")

@@ -92,6 +92,7 @@ func gkePoolChanges(pools []gkePool) []source.Change {
 	for _, pool := range pools {
 		isHere := slices.ContainsFunc(pools, func(other gkePool) bool { return len(other.nodes) > 0 && other.cluster.is(pool.cluster) })
 		for _, change := range pool.changes() {
+			change.Machines.BilledBy = pool.billedBy()
 			onlyAdds := len(pool.nodes) == 0 && !pool.isMissing()
 			if onlyAdds && !isHere {
 				change.Machines = createdBy(change)

@@ -53,6 +53,30 @@ func (a *awsReader) withCreated(ctx context.Context, change source.Change, r Res
 func (g *scalingGroup) machines() source.Machines {
 	machines := source.Machines{SpotBefore: spotShare(g.Before, g.before.launch(0)), Spot: spotShare(g.After, g.after.launch(0))}
 	machines.SpotUnknown = (g.Action != Create && machines.SpotBefore == nil) || (g.Action != Delete && machines.Spot == nil)
+	for _, launch := range []ec2Launch{g.before.launch(0), g.after.launch(0)} {
+		if launch.settings.Get("instance_market_options.market_type").Is("capacity-block") {
+			machines.BilledBy = capacity.CapacityBlock
+		}
+	}
+	return machines
+}
+
+// billedBy is as in plan.Node, for the pool before or after its change.
+func (p gkePool) billedBy() string {
+	for _, side := range []Value{p.Before, p.After} {
+		affinities, _ := side.Get("node_config.sole_tenant_config.node_affinity").List()
+		if group, _ := side.Get("node_config.node_group").Text(); group != "" || len(affinities) > 0 {
+			return capacity.SoleTenantHost
+		}
+	}
+	return ""
+}
+
+// ofLeavers returns what holds for those nodes of a change that a second change takes away.
+func ofLeavers(machines source.Machines) source.Machines {
+	if share := machines.SpotBefore; share != nil {
+		machines.SpotBefore = &capacity.SpotShare{Percentage: share.Percentage} // The on-demand base is among those that stay.
+	}
 	return machines
 }
 

@@ -14,9 +14,11 @@ import (
 type Plan struct {
 	// resources are those of the types that some reader uses. Those that only the prior state has, as after -target, are NoOp.
 	resources []Resource
-	// configuration stays encoded, since it is large and seldom needed. root is its root module, once that is.
+	// configuration stays encoded, since it is large and seldom needed. root and providers are its parts, once it is.
 	configuration json.RawMessage
 	root          *tfjson.ConfigModule
+	providers     map[string]*tfjson.ProviderConfig
+	variables     json.RawMessage
 	secrets       secrets
 	needsCluster  bool
 }
@@ -32,6 +34,7 @@ type planFile struct {
 	DeferredChanges []deferredChange                  `json:"deferred_changes"`
 	PriorState      struct{ Values stateValuesField } `json:"prior_state"`
 	Configuration   json.RawMessage                   `json:"configuration"`
+	Variables       json.RawMessage                   `json:"variables"`
 	Errored         bool                              `json:"errored"`
 
 	// These tell other files from a plan.
@@ -82,7 +85,7 @@ func (u *ifUsed[T]) UnmarshalJSON(data []byte) error {
 var errNoType = errors.New("one of its resources has no type")
 
 func newPlan(file *planFile) (*Plan, error) {
-	p := &Plan{configuration: file.Configuration, secrets: secrets{}}
+	p := &Plan{configuration: file.Configuration, variables: file.Variables, secrets: secrets{}}
 	for _, entry := range file.ResourceChanges {
 		if err := p.addChange(entry.resource, false); err != nil {
 			return nil, err

@@ -24,11 +24,16 @@ func (r Resource) key() string {
 
 // expressions returns a resource's arguments as its code has them, which leaves out dynamic blocks. It is nil if the plan lacks them.
 func (p *Plan) expressions(r Resource) map[string]*tfjson.Expression {
+	return p.code(r).Expressions
+}
+
+// code returns a resource's block, which is empty if the plan lacks it.
+func (p *Plan) code(r Resource) tfjson.ConfigResource {
 	if p.root == nil {
 		var config tfjson.Config
 		p.root = &tfjson.ConfigModule{}
 		if json.Unmarshal(p.configuration, &config) == nil && config.RootModule != nil {
-			p.root = config.RootModule
+			p.root, p.providers = config.RootModule, config.ProviderConfigs
 		}
 	}
 	module := p.root
@@ -37,16 +42,38 @@ func (p *Plan) expressions(r Resource) map[string]*tfjson.Expression {
 			continue
 		}
 		if module.ModuleCalls[call] == nil || module.ModuleCalls[call].Module == nil {
-			return nil
+			return tfjson.ConfigResource{}
 		}
 		module = module.ModuleCalls[call].Module
 	}
 	for _, resource := range module.Resources {
 		if resource != nil && resource.Address == r.localName() {
-			return resource.Expressions
+			return *resource
 		}
 	}
-	return nil
+	return tfjson.ConfigResource{}
+}
+
+var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+
+// providerRegion returns the region of a resource's AWS provider, if that is written out, or is a root variable that is not sensitive.
+func (p *Plan) providerRegion(r Resource) string {
+	key := p.code(r).ProviderConfigKey
+	provider := p.providers[key]
+	if provider == nil || provider.Expressions["region"] == nil || provider.Expressions["region"].ExpressionData == nil {
+		return ""
+	}
+	expression := provider.Expressions["region"]
+	region, _ := expression.ConstantValue.(string)
+	if len(expression.References) == 1 && provider.ModuleAddress == "" {
+		name, isVariable := strings.CutPrefix(expression.References[0], "var.")
+		var given map[string]tfjson.PlanVariable
+		if declared := p.root.Variables[name]; isVariable && declared != nil && !declared.Sensitive && json.Unmarshal(p.variables, &given) == nil {
+			region, _ = given[name].Value.(string)
+		}
+	}
+	// A plan does not show what an expression does with its variable, so one that is no region has gone into a lookup.
+	return awsRegion.FindString(region)
 }
 
 // isUnset reports an argument that a resource's code is known to leave out, and that so gets the cloud's default.

@@ -66,7 +66,7 @@ func alsoRemove(change source.Change, removal impact.Removal, summary string) []
 		return []source.Change{change}
 	}
 	first := source.Change{Kind: change.Kind, Name: change.Name, CloudName: change.CloudName, Action: plan.Update, Summary: summary}
-	first.Group = change.Group
+	first.Group, first.Machines = change.Group, ofLeavers(change.Machines)
 	first.Group.Nodes, first.Group.Removal, first.Group.Relabelled = removal.Nodes, removal, nil
 	launched := min(removal.MaxSurge, change.Group.Scaling.Count)
 	first.Group.Scaling, first.Group.NewTemplate = fixedSize(launched, 0), launched > 0 && change.Group.NewTemplate
