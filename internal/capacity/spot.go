@@ -4,15 +4,19 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
 )
 
+const karpenterCapacityType = "karpenter.sh/capacity-type"
+
 // spotLabels are the labels by which each tool marks a machine that the cloud may take back, with their values in lower case.
 var spotLabels = map[string]string{
 	"eks.amazonaws.com/capacityType":        "spot",
-	"karpenter.sh/capacity-type":            "spot",
+	karpenterCapacityType:                   "spot",
 	"node.kubernetes.io/lifecycle":          "spot",
 	"node-lifecycle":                        "spot", // eksctl
 	"spotinst.io/node-lifecycle":            "spot",
@@ -80,13 +84,9 @@ func preferringSpot(p *impact.Provisioner) *impact.Provisioner {
 	if p == nil {
 		return nil
 	}
-	sorted := *p
-	sorted.Options.Choices = slices.Clone(p.Options.Choices)
-	for i, choice := range sorted.Options.Choices {
-		first := slices.IndexFunc(choice, func(labels map[string]string) bool { spot, _ := isSpot(labels); return spot })
-		if first > 0 {
-			sorted.Options.Choices[i] = slices.Concat(choice[first:first+1], choice[:first], choice[first+1:])
-		}
+	preferring := *p
+	preferring.Options.Preferred = []corev1.NodeSelectorRequirement{
+		{Key: karpenterCapacityType, Operator: corev1.NodeSelectorOpIn, Values: []string{"spot"}},
 	}
-	return &sorted
+	return &preferring
 }

@@ -112,6 +112,9 @@ func (p *Pod) lacksWhatNoNodeGives() bool {
 // It returns nil if there is none, or if there are too few for MinValues.
 func (l *Launcher) cheapest(d *demand, s subset, left []int64) option {
 	l.prepare()
+	for _, requirement := range l.options.Preferred {
+		s = l.prefer(s, requirement)
+	}
 	next := s.choose(l.cluster.added)
 	var found option
 	values := map[string][]string{}

@@ -18,6 +18,8 @@ type NodeOptions struct {
 	Taints  []corev1.Taint
 	// MinValues holds, for some labels, how many values they must have among the types that suit a node's pods.
 	MinValues map[string]int
+	// Preferred is met by each node whose pods allow it. Otherwise nodes take the choices in turn.
+	Preferred []corev1.NodeSelectorRequirement
 }
 
 // Choice holds the sets of labels of which a node gets one, such as those of each zone.
