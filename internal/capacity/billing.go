@@ -22,6 +22,7 @@ const (
 )
 
 func describeBilling(machine *plan.Node, node *corev1.Node) {
+	machine.Windows = node.Labels[corev1.LabelOSStable] == "windows"
 	switch {
 	case node.Labels["eks.amazonaws.com/capacityType"] == "CAPACITY_BLOCK",
 		node.Labels["karpenter.k8s.aws/capacity-reservation-type"] == "capacity-block":

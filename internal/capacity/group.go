@@ -55,6 +55,9 @@ func newForecast(g Group) *forecast {
 	f := &forecast{Group: g, machines: &plan.Machines{Before: g.Running, AfterKnown: !g.Unknown, Autoscaled: g.Autoscaled}}
 	f.machines.After = slices.DeleteFunc(slices.Clone(g.Running), func(machine plan.Node) bool { return machine.Removed })
 	f.kept = len(f.machines.After)
+	if g.WholeCluster {
+		f.assume("the figures are the whole cluster's, once the nodes that go are deleted")
+	}
 	if g.ChoosesTypes && f.keepsMix() {
 		f.Change.Templates = f.templatesOfRunningTypes()
 	}

@@ -23,21 +23,28 @@ func hasUnknownSize(machine plan.Node) bool {
 	return machine.Name == "" && machine.Allocatable == plan.Amounts{}
 }
 
-// Total sums up the resources that have a capacity, or returns nil if none has. No two may share a machine.
+// Total sums up the resources of a plan that have a capacity, or returns nil if none has. No two may share a machine.
 // It has no After unless each of those has one, and so has each other resource whose machines change.
-func Total(resources []plan.Resource) *plan.Capacity {
-	all, found := plan.Machines{AfterKnown: true}, false
-	for _, r := range resources {
-		if r.Capacity == nil {
-			all.AfterKnown = all.AfterKnown && (r.Action == plan.None || (r.Machines == nil && r.Impact.Reason == ""))
-			continue
+func Total(p *plan.Plan) *plan.Capacity {
+	all, found, unknown := plan.Machines{AfterKnown: true}, false, 0
+	for _, r := range p.Resources {
+		switch {
+		case r.Capacity != nil:
+			found, all.AfterKnown = true, all.AfterKnown && r.Capacity.After != nil
+			all.Before, all.After = append(all.Before, r.Machines.Before...), append(all.After, r.Machines.After...)
+			all.Unplaced = all.Unplaced.Plus(r.Machines.Unplaced)
+		case r.Machines != nil || r.Uncounted:
+			unknown, all.AfterKnown = unknown+1, all.AfterKnown && r.Action == plan.None
 		}
-		found, all.AfterKnown = true, all.AfterKnown && r.Capacity.After != nil
-		all.Before, all.After = append(all.Before, r.Machines.Before...), append(all.After, r.Machines.After...)
-		all.Unplaced = all.Unplaced.Plus(r.Machines.Unplaced)
 	}
 	if !found {
 		return nil
+	}
+	if unknown > 0 {
+		all.Assumptions = append(all.Assumptions, "leaves out "+counted(unknown, "resource")+" whose capacity is not known")
+	}
+	if len(p.LeftOut) > 0 {
+		all.Assumptions = append(all.Assumptions, "leaves out "+counted(len(p.LeftOut), "cluster")+" that could not be planned")
 	}
 	return Of(&all)
 }

@@ -101,12 +101,3 @@ func dropShared(changes []source.Change, machines []*plan.Machines) {
 		}
 	}
 }
-
-// total is capacity.Total, but for the changes of size of groups whose nodes were not found.
-func (r Request) total(resources []plan.Resource) *plan.Capacity {
-	total := capacity.Total(resources)
-	if total != nil && slices.ContainsFunc(r.Changes, func(c source.Change) bool { return c.Machines.Unknown && c.Action != plan.None }) {
-		total.After = nil
-	}
-	return total
-}

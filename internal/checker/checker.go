@@ -41,7 +41,7 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 	for i, machines := range request.machines() {
 		result.Resources = append(result.Resources, request.resource(request.Changes[i], report[i], machines))
 	}
-	result.Capacity = request.total(result.Resources)
+	result.Capacity = capacity.Total(result)
 	result.UnmatchedAllowances = unmatched(request.Allow, result.Resources)
 	return result
 }
@@ -81,6 +81,7 @@ func (r Request) resource(change source.Change, found impact.Result, machines *p
 		Nodes:    plan.Nodes{Current: len(group.Nodes), Target: group.Scaling.Count},
 		Impact:   plan.Impact{Checked: change.Unchecked == "", Reason: change.Unchecked, Pods: found.Pods},
 		Machines: machines, Capacity: capacity.Of(machines),
+		Uncounted: machines == nil && change.Action != plan.None && (change.Unchecked != "" || change.Machines.Unknown),
 	}
 	if !group.Removal.Later {
 		resource.Impact.Nodes = len(group.Removal.Nodes)

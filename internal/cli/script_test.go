@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -60,7 +62,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "cluster": clusterCommand, "await": await,
-			"edit": edit, "recode": recode, "capture": capture, "onejson": oneJSON,
+			"edit": edit, "recode": recode, "capture": capture, "onejson": oneJSON, "decoy": decoy,
 		},
 	})
 }
@@ -262,4 +264,19 @@ func oneJSON(ts *testscript.TestScript, _ bool, _ []string) {
 	if !json.Valid([]byte(ts.ReadFile("stdout"))) {
 		ts.Fatalf("stdout is not one JSON document")
 	}
+}
+
+// decoy serves $DECOY_HOST on loopback, refuses every request, and lists each in the file "decoy.log".
+func decoy(ts *testscript.TestScript, _ bool, _ []string) {
+	log, err := os.Create(ts.MkAbs("decoy.log"))
+	ts.Check(err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(log, r.Method, r.RequestURI)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	ts.Defer(func() {
+		server.Close()
+		_ = log.Close()
+	})
+	ts.Setenv("DECOY_HOST", server.Listener.Addr().String())
 }

@@ -17,10 +17,10 @@ func planReadable(ctx context.Context, p *planner.Planner) (ops []*planner.Opera
 	if err != nil {
 		return nil, nil, err
 	}
-	p.AddCapacity(ctx, ops, made)
 	if made.LeftOut, err = leftOut(failures); err != nil {
 		made.Digest, made.UnmatchedAllowances = "", nil
 	}
+	p.AddCapacity(ctx, ops, made)
 	return ops, made, err
 }
 

@@ -7,7 +7,7 @@ type Capacity struct {
 	Before Size `json:"before"`
 	// After is nil if the nodes to come are not known.
 	After *Size `json:"after,omitempty"`
-	// Assumptions are those of the resource's Machines. A total has none.
+	// Assumptions are those of the resource's Machines. A total's say what it leaves out.
 	Assumptions []string `json:"assumptions,omitempty"`
 }
 
@@ -28,7 +28,7 @@ type Cost struct {
 	Currency string  `json:"currency"`
 	Before   float64 `json:"before"`
 	After    float64 `json:"after"`
-	// Assumptions say what the figures rest on, as for Spot and autoscaled pools.
+	// Assumptions say what the figures rest on, as for Spot and autoscaled pools. A total's say what it leaves out.
 	Assumptions []string `json:"assumptions,omitempty"`
 }
 
@@ -45,6 +45,9 @@ type Machines struct {
 	Assumptions []string
 }
 
+// Empty reports that there is no machine, before or after, and so nothing to pay.
+func (m *Machines) Empty() bool { return m.AfterKnown && len(m.Before)+len(m.After) == 0 }
+
 // Node is a machine that runs, or one that is to be launched.
 type Node struct {
 	// Name is empty for a machine that is no node yet.
@@ -52,7 +55,7 @@ type Node struct {
 	// Cloud is empty for a machine that is in none of the catalog's.
 	Cloud                     catalog.Cloud
 	Region, Zone, MachineType string
-	Spot                      bool
+	Spot, Windows             bool
 	// Allocatable is zero if it is not known.
 	Allocatable Amounts
 	// Requested is nil if the pods were not read.

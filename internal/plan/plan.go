@@ -79,6 +79,8 @@ type Resource struct {
 
 	// Machines is what those two were worked out from.
 	Machines *Machines `json:"-"`
+	// Uncounted says that it changes nodes, but has no Machines because those could not be found. The totals then lack it.
+	Uncounted bool `json:"-"`
 	// Fingerprint stands, in the digest, for what a reviewer relies on and no change shows.
 	Fingerprint string `json:"-"`
 	// Undrained says that nodes go with no drain: under --no-drain, or because their cluster cannot be reached.

@@ -53,7 +53,7 @@ func (p *Planner) AddCapacity(ctx context.Context, ops []*Operation, made *plan.
 		}
 		return nil
 	})
-	made.Capacity = capacity.Total(made.Resources)
+	made.Capacity = capacity.Total(made)
 }
 
 // machinesOf is for the Operations of one cluster, or for those that have none.

@@ -25,7 +25,10 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 	var gaps []gap
 	for i := range made.Resources {
 		r := &made.Resources[i]
-		if m := r.Machines; m == nil || m.AfterKnown && len(m.Before)+len(m.After) == 0 {
+		if r.Uncounted {
+			gaps = append(gaps, gap{r.Name, errAfterUnknown})
+		}
+		if r.Machines == nil || r.Machines.Empty() {
 			continue
 		}
 		var err error
@@ -58,7 +61,7 @@ type bill struct {
 	account  Account
 	currency string
 
-	listedSpot, meanOfZones, fileSpot, plainSpot bool
+	listedSpot, listedWindows, meanOfZones, fileSpot, plainSpot bool
 	// expired is the time of the oldest price that is past its lifetime.
 	expired time.Time
 }
@@ -116,6 +119,7 @@ func (b *bill) listedHour(node plan.Node) (hourly float64, currency string, err 
 		return 0, "", fmt.Errorf("%s gives no price for %s", l.about.Name, machine)
 	}
 	b.listedSpot, b.meanOfZones = b.listedSpot || node.Spot, b.meanOfZones || node.Zone == "" && len(quote.Zones) > 1
+	b.listedWindows = b.listedWindows || node.Windows
 	if expired && (b.expired.IsZero() || quote.Time.Before(b.expired)) {
 		b.expired = quote.Time
 	}
@@ -133,6 +137,7 @@ func (b *bill) assumptions(machines *plan.Machines) (all []string) {
 	add(b.listedSpot, "%s, with the latest Spot prices all month", spot)
 	add(!b.listedSpot && b.fileSpot, "%s, with the price file's Spot prices all month", spot)
 	add(b.plainSpot, "Spot nodes cost the same as on-demand ones where the price file gives one price")
+	add(b.listedWindows, "Windows nodes cost the same as Linux ones, without their licences")
 	add(b.meanOfZones, "a Spot node whose zone is not known costs the mean of the zones")
 	add(!b.expired.IsZero(), "prices are from %s UTC, since no newer ones came", b.expired.UTC().Format("2006-01-02 at 15:04"))
 	return all

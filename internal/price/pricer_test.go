@@ -121,6 +121,17 @@ func TestCostsAndTheirTotal(t *testing.T) {
 		"No cost for hosted: machines that are billed by sole-tenant host are not priced. --prices FILE supplies prices.", notes)
 }
 
+func TestATotalSaysWhatItLacks(t *testing.T) {
+	windows := resource("windows", "small", "small")
+	windows.Machines.Before[0].Windows = true
+	pricer := price.New(t.Context(), (&service{}).options(""))
+	defer pricer.Close()
+	p := &plan.Plan{Resources: []plan.Resource{windows, {Name: "unfound", Uncounted: true}}, LeftOut: []plan.LeftOut{{Cluster: "prod"}}}
+	same(t, nil, pricer.Price(p, noAccount))
+	same(t, []string{"Windows nodes cost the same as Linux ones, without their licences"}, p.Resources[0].Cost.Assumptions)
+	same(t, []string{"leaves out 1 resource whose cost is not known", "leaves out 1 cluster that could not be planned"}, p.Cost.Assumptions)
+}
+
 func TestTheFileOverridesTheService(t *testing.T) {
 	s := &service{}
 	options := s.options("")

@@ -24,7 +24,7 @@ func figuresOf(r plan.Resource, priced bool) []figure {
 	switch {
 	case r.Cost != nil:
 		figures, assumed = append(figures, figure{"Cost", describeCost(r.Cost)}), slices.Concat(assumed, r.Cost.Assumptions)
-	case priced:
+	case priced && !r.Machines.Empty():
 		figures = append(figures, figure{"Cost", notKnown})
 	}
 	var distinct []string
@@ -54,33 +54,22 @@ func fillsUp(r plan.Resource) bool {
 
 // totalsOf returns a plan's, unless it changes nothing or they would only repeat those of its one resource.
 func totalsOf(p *plan.Plan) []figure {
-	var all, sized, priced int
+	withNodes := len(p.LeftOut)
 	for _, r := range p.Resources {
-		if r.Machines != nil {
-			all++
-		}
-		if r.Capacity != nil {
-			sized++
-		}
-		if r.Cost != nil {
-			priced++
+		if r.Machines != nil || r.Uncounted {
+			withNodes++
 		}
 	}
-	if !p.Pending() || all < 2 {
+	if !p.Pending() || withNodes < 2 {
 		return nil
 	}
-	partOf := func(label string, counted int) string {
-		if counted < all {
-			return fmt.Sprintf("%s of the %d of %d resources where it is known", label, counted, all)
-		}
-		return label
-	}
+	leavingOut := func(text string, gaps []string) string { return strings.Join(append([]string{text}, gaps...), "; ") }
 	var figures []figure
 	if p.Capacity != nil {
-		figures = append(figures, figure{partOf("Total capacity", sized), describeCapacity(p.Capacity)})
+		figures = append(figures, figure{"Total capacity", leavingOut(describeCapacity(p.Capacity), p.Capacity.Assumptions)})
 	}
 	if p.Cost != nil {
-		figures = append(figures, figure{partOf("Total cost", priced), describeCost(p.Cost)})
+		figures = append(figures, figure{"Total cost", leavingOut(describeCost(p.Cost), p.Cost.Assumptions)})
 	}
 	return figures
 }
