@@ -19,6 +19,7 @@ import (
 // clusterCommand gives the script's AWS machines a simulated cluster, and looks at it or changes it.
 //
 //	start [IMAGE]  serve it, set KUBECONFIG, and run shop/api: four pods, of which a budget keeps three
+//	run CPU MEMORY also run shop/batch: two pods that each request so much
 //	crash IMAGE    make pods crash on that image's machines
 //	unready IMAGE  make them fail their readiness probes there
 //	show           print how the nodes and pods stand, once they have settled
@@ -31,6 +32,9 @@ func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 	switch args[0] {
 	case "start":
 		w.startCluster(ts, strings.Join(args[1:], ""))
+	case "run":
+		ts.Check(w.cluster.Add(kubesim.Workload{Namespace: "shop", Name: "batch", Replicas: 2, MinAvailable: 1, CPU: args[1], Memory: args[2]}))
+		ts.Check(w.cluster.Settle(w.t.Context()))
 	case "crash":
 		w.failPods(args[1], kubesim.Fault{RestartEvery: 200 * time.Millisecond})
 	case "unready":
