@@ -39,7 +39,7 @@ type checkOptions struct {
 func (opts *checkOptions) addFlags(cmd *cobra.Command) {
 	opts.cluster.addFlags(cmd)
 	opts.snapshot.addFlags(cmd)
-	opts.format.addFlags(cmd, output.Text, output.JSON, output.Markdown)
+	opts.format.addFlags(cmd, output.Text, output.JSON, output.Markdown, output.HTML)
 	flags := cmd.Flags()
 	flags.Var(allowFlag{&opts.allow}, "allow", "accept a blocker or silence a warning, as `CODE[:OBJECT]`; repeatable")
 	flags.StringArrayVar(&opts.allowFiles, "allow-file", nil, "read allowances from this `path`, one on each line; repeatable")

@@ -27,7 +27,11 @@ type planOptions struct {
 
 func (opts *planOptions) addFlags(cmd *cobra.Command) {
 	opts.options.addFlags(cmd)
-	opts.format.addFlags(cmd, output.Text, output.JSON, output.Markdown)
+	formats := []output.Format{output.Text, output.JSON, output.Markdown}
+	if !opts.writes { // A page that a failed apply left behind would still show its plan's verdict.
+		formats = append(formats, output.HTML)
+	}
+	opts.format.addFlags(cmd, formats...)
 	flags := cmd.Flags()
 	if !opts.request.Roll {
 		flags.BoolVar(&opts.request.Prune, "prune", false, "also delete this owner's pools that the files no longer name")
@@ -74,7 +78,8 @@ func (a *app) plan() *cobra.Command {
 		Short: "Show what apply would change",
 		Long:  "Plan compares the files with the cloud, and shows each difference and what it does to\nthe nodes. It writes nothing.",
 		Example: `  poolwright plan -f pools/
-  poolwright plan -f pools/ -o markdown --detailed-exitcode > comment.md`,
+  poolwright plan -f pools/ -o markdown --detailed-exitcode > comment.md
+  poolwright plan -f pools/ -o html > plan.html`,
 		SuggestFor: []string{"diff", "preview"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := opts.check(cmd); err != nil {

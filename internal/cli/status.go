@@ -23,7 +23,7 @@ func (a *app) status() *cobra.Command {
 and how much of them pods request. A ? stands for what could not be read.
 With no -f, it shows every node group of one cluster, and needs no cloud credentials.`,
 		Example: `  poolwright status -f pools/ --all
-  poolwright status --context prod -o json`,
+  poolwright status --context prod -o html > status.html`,
 		SuggestFor: []string{"get", "list", "ls", "show", "describe"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := format.check(cmd); err != nil {
@@ -43,7 +43,7 @@ With no -f, it shows every node group of one cluster, and needs no cloud credent
 		},
 	}
 	opts.addFlags(cmd)
-	format.addFlags(cmd, output.Text, output.JSON)
+	format.addFlags(cmd, output.Text, output.JSON, output.HTML)
 	cmd.Flags().BoolVar(&all, "all", false, "also show the node groups that no file names")
 	cmd.Args = optionalFiles
 	return cmd

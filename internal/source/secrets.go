@@ -30,7 +30,7 @@ func (c Change) Mask(r *plan.Resource) {
 	if machines := r.Machines; machines != nil {
 		for _, nodes := range [][]plan.Node{machines.Before, machines.After} {
 			for i := range nodes {
-				texts = append(texts, &nodes[i].MachineType, &nodes[i].Zone, &nodes[i].Region)
+				texts = append(texts, &nodes[i].Name, &nodes[i].MachineType, &nodes[i].Zone, &nodes[i].Region)
 			}
 		}
 	}

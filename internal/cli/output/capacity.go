@@ -20,12 +20,24 @@ func figuresOf(r plan.Resource, priced bool) []figure {
 	if r.Machines == nil || (r.Action == plan.None && !fillsUp(r)) {
 		return nil
 	}
-	figures, assumed := []figure{{"Capacity", describeCapacity(r.Capacity)}}, r.Machines.Assumptions
+	figures := []figure{{"Capacity", describeCapacity(r.Capacity)}}
 	switch {
 	case r.Cost != nil:
-		figures, assumed = append(figures, figure{"Cost", describeCost(r.Cost)}), slices.Concat(assumed, r.Cost.Assumptions)
+		figures = append(figures, figure{"Cost", describeCost(r.Cost)})
 	case priced && !r.Machines.Empty():
 		figures = append(figures, figure{"Cost", notKnown})
+	}
+	if assumed := assumptionsOf(r); assumed != "" {
+		figures = append(figures, figure{"Assumed", assumed})
+	}
+	return figures
+}
+
+// assumptionsOf says what the figures of a resource that has machines rest on.
+func assumptionsOf(r plan.Resource) string {
+	assumed := r.Machines.Assumptions
+	if r.Cost != nil {
+		assumed = slices.Concat(assumed, r.Cost.Assumptions)
 	}
 	var distinct []string
 	for _, assumption := range assumed {
@@ -33,10 +45,7 @@ func figuresOf(r plan.Resource, priced bool) []figure {
 			distinct = append(distinct, assumption)
 		}
 	}
-	if len(distinct) > 0 {
-		figures = append(figures, figure{"Assumed", strings.Join(distinct, "; ")})
-	}
-	return figures
+	return strings.Join(distinct, "; ")
 }
 
 // fillsUp reports a resource that gets further nodes, or noticeably fuller ones. One that is unchanged does so for the pods of others.
@@ -92,22 +101,29 @@ func describeCapacity(c *plan.Capacity) string {
 		return nodes + suffix
 	}
 	shares := func(from, to *float64) string {
-		switch {
-		case from == nil && to == nil:
+		if from == nil && to == nil {
 			return ""
-		case from == nil && before.Nodes == 0:
-			from = to
-		case to == nil && after.Nodes == 0:
-			to = from
 		}
-		return " (" + fromTo(formatShare(from), formatShare(to)) + " requested)"
+		return " (" + describeShares(from, to, before.Nodes, after.Nodes) + ")"
 	}
-	const gibibyte = 1 << 30
 	return fmt.Sprintf("%s, %s CPU%s, %s GiB%s%s", nodes,
 		fromTo(formatAmount(before.CPU), formatAmount(after.CPU)), shares(before.CPURequested, after.CPURequested),
-		fromTo(formatAmount(float64(before.Memory)/gibibyte), formatAmount(float64(after.Memory)/gibibyte)),
+		fromTo(formatGiB(before.Memory), formatGiB(after.Memory)),
 		shares(before.MemoryRequested, after.MemoryRequested), suffix)
 }
+
+// describeShares leaves out the side that has no nodes, and so no share.
+func describeShares(from, to *float64, nodesBefore, nodesAfter int) string {
+	switch {
+	case from == nil && nodesBefore == 0:
+		from = to
+	case to == nil && nodesAfter == 0:
+		to = from
+	}
+	return fromTo(formatShare(from), formatShare(to)) + " requested"
+}
+
+func formatGiB(bytes int64) string { return formatAmount(float64(bytes) / (1 << 30)) }
 
 func fromTo(before, after string) string {
 	if before == after {
@@ -133,12 +149,18 @@ func formatShare(share *float64) string {
 }
 
 func describeCost(c *plan.Cost) string {
+	amounts, period := costParts(c)
+	return amounts + " " + period
+}
+
+// costParts returns such as "10.00 → 12.50" and "USD a month (+2.50)".
+func costParts(c *plan.Cost) (amounts, period string) {
 	before, after := math.Round(c.Before*100), math.Round(c.After*100)
-	text := fromTo(fmt.Sprintf("%.2f", before/100), fmt.Sprintf("%.2f", after/100)) + " " + c.Currency + " a month"
+	period = c.Currency + " a month"
 	if before != after {
-		text += fmt.Sprintf(" (%+.2f)", (after-before)/100)
+		period += fmt.Sprintf(" (%+.2f)", (after-before)/100)
 	}
-	return text
+	return fromTo(fmt.Sprintf("%.2f", before/100), fmt.Sprintf("%.2f", after/100)), period
 }
 
 func (s Stream) figureLines(figures []figure, indent string) []string {

@@ -9,7 +9,7 @@ import (
 
 // Check writes the verdict on another tool's changes.
 func (s Stream) Check(format Format, result *plan.Plan) error {
-	return s.plan(format, result, checkSummary(result))
+	return s.plan(format, result, "check", checkSummary(result))
 }
 
 // checkSummary is the verdict in one line.

@@ -16,18 +16,21 @@ const (
 	Text     Format = "text"
 	JSON     Format = "json"
 	Markdown Format = "markdown"
+	HTML     Format = "html"
 )
 
 // Plan writes a plan.
-func (s Stream) Plan(format Format, p *plan.Plan) error { return s.plan(format, p, summary(p)) }
+func (s Stream) Plan(format Format, p *plan.Plan) error { return s.plan(format, p, "plan", summary(p)) }
 
 // plan writes a plan, or a check's result, with its verdict in one line.
-func (s Stream) plan(format Format, p *plan.Plan, verdict string) error {
+func (s Stream) plan(format Format, p *plan.Plan, command, verdict string) error {
 	switch format {
 	case JSON:
 		return s.json(p)
 	case Markdown:
 		return s.Print(s.Reword(markdownPlan(p, verdict)))
+	case HTML:
+		return s.htmlPlan(p, command, verdict)
 	default:
 		return s.Print(s.Reword(s.textPlan(p, verdict)))
 	}

@@ -64,7 +64,7 @@ func (s Stream) inventoryRows(name string, in status.Inventory, launches *status
 	if in.Machines == 0 {
 		spot, cpu, memory = "", "", ""
 	}
-	columns := [][]string{{Sanitize(name)}, versions, skews, images, ages, machineTypeCells(in), {spot}, {cpu}, {memory}}
+	columns := [][]string{{Sanitize(name)}, versions, skews, images, ages, machineTypeCells(in, unknown), {spot}, {cpu}, {memory}}
 	for i, cells := range columns {
 		for n, cell := range cells {
 			if n == len(rows) {
@@ -142,7 +142,7 @@ func (s Stream) imageCells(in status.Inventory, launches *status.Image) (images,
 	return images, ages
 }
 
-func machineTypeCells(in status.Inventory) (cells []string) {
+func machineTypeCells(in status.Inventory, unknownType string) (cells []string) {
 	rest := in.Machines
 	for i, machineType := range in.MachineTypes {
 		if left := len(in.MachineTypes) - i; i == mostMachineTypes-1 && left > 1 {
@@ -152,7 +152,7 @@ func machineTypeCells(in status.Inventory) (cells []string) {
 		rest -= machineType.Count
 	}
 	if rest > 0 {
-		cells = append(cells, fmt.Sprintf("%s ×%d", unknown, rest))
+		cells = append(cells, fmt.Sprintf("%s ×%d", unknownType, rest))
 	}
 	return cells
 }

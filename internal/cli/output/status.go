@@ -20,8 +20,11 @@ const statusFormatVersion = 1
 // unknown stands for what could not be read.
 const unknown = "?"
 
-// Status writes a status as JSON, or else as tables.
+// Status writes a status as HTML or JSON, or else as tables.
 func (s Stream) Status(format Format, found *status.Status) error {
+	if format == HTML {
+		return s.htmlStatus(found)
+	}
 	if format == JSON {
 		// Programs that read the JSON get lists, never null.
 		listed := *found
@@ -47,7 +50,9 @@ func (s Stream) Status(format Format, found *status.Status) error {
 	return s.Print(s.Reword(strings.Join(texts, "\n")))
 }
 
-func (s Stream) clusterHeading(c *status.Cluster) []string {
+const nodesNotRead, noNodeGroups = "its nodes were not read: ", "It has no node groups."
+
+func clusterTitle(c *status.Cluster) string {
 	heading := "Cluster " + c.Name
 	if c.Location != "" {
 		heading += " in " + c.Location
@@ -55,15 +60,19 @@ func (s Stream) clusterHeading(c *status.Cluster) []string {
 	if c.Context != "" && c.Context != c.Name {
 		heading += ", context " + c.Context
 	}
-	lines := []string{s.Paint(Bold, heading) + ": control plane " + Sanitize(cmp.Or(c.Version, unknown))}
+	return heading
+}
+
+func (s Stream) clusterHeading(c *status.Cluster) []string {
+	lines := []string{s.Paint(Bold, clusterTitle(c)) + ": control plane " + Sanitize(cmp.Or(c.Version, unknown))}
 	if c.Error != "" {
-		lines = append(lines, s.statusNote(Red, "its nodes were not read: "+c.Error)...)
+		lines = append(lines, s.statusNote(Red, nodesNotRead+c.Error)...)
 	}
 	for _, warning := range c.Warnings {
 		lines = append(lines, s.statusNote(Yellow, warning)...)
 	}
 	if len(c.Pools) == 0 && len(c.Groups) == 0 {
-		lines = append(lines, "It has no node groups.")
+		lines = append(lines, noNodeGroups)
 	}
 	return lines
 }
@@ -112,13 +121,18 @@ func poolName(pool *status.Pool) string {
 func (s Stream) groupTable(c *status.Cluster) []string {
 	rows := [][]string{s.statusHeader("GROUP NODES READY MANAGER")}
 	for _, group := range c.Groups {
-		manager := cmp.Or(group.Manager, unknown)
-		if group.Manager == source.Poolwright && len(c.Pools) > 0 {
-			manager += ", but not in these files"
-		}
+		manager := cmp.Or(managerOf(c, group), unknown)
 		rows = append(rows, []string{Sanitize(group.Name), strconv.Itoa(group.Machines), strconv.Itoa(group.Ready), Sanitize(manager)})
 	}
 	return namedTable(rows, gap)
+}
+
+// managerOf returns "" if that is not known.
+func managerOf(c *status.Cluster, group status.Group) string {
+	if group.Manager == source.Poolwright && len(c.Pools) > 0 {
+		return group.Manager + ", but not in these files"
+	}
+	return group.Manager
 }
 
 func (s Stream) statusHeader(titles string) (header []string) {
@@ -142,27 +156,39 @@ func (s Stream) dependencyTable(dependencies []status.Dependency) []string {
 
 func (s Stream) statusRow(pool *status.Pool) []string {
 	name, place := poolName(pool), Sanitize(string(pool.Backend)+"/"+pool.Location)
+	state := s.Paint(stateOf(pool.Exists, pool.Rollout, pool.Action))
 	if !pool.Exists {
-		return []string{name, place, "-", "-", "-", "-", "-", s.Paint(Yellow, "not created"), "-"}
+		return []string{name, place, "-", "-", "-", "-", "-", state, "-"}
 	}
-	ready, taints := unknown, "-"
+	ready, taints := unknown, cmp.Or(Sanitize(strings.Join(taintsOf(pool), ",")), "-")
 	if pool.Ready != nil {
 		ready = strconv.Itoa(*pool.Ready)
-	}
-	if len(pool.EffectiveTaints) > 0 {
-		taints = Sanitize(strings.Join(pool.EffectiveTaints, ","))
-	} else if len(pool.Taints) > 0 {
-		taints = Sanitize(strings.Join(pool.Taints, ","))
-	}
-	state := s.Paint(Green, "up to date")
-	switch {
-	case pool.Rollout != "":
-		state = s.Paint(Yellow, "in rollout")
-	case pool.Action != plan.None:
-		state = s.Paint(styleOf(pool.Action).style, "to "+string(pool.Action))
 	}
 	return []string{
 		name, place, fmt.Sprintf("%d-%d", pool.Min, pool.Max), strconv.Itoa(pool.Desired),
 		strconv.Itoa(pool.Running), ready, strconv.Itoa(pool.Outdated), state, taints,
+	}
+}
+
+func taintsOf(pool *status.Pool) []string {
+	if len(pool.EffectiveTaints) > 0 {
+		return pool.EffectiveTaints
+	}
+	return pool.Taints
+}
+
+const upToDate = "up to date"
+
+// stateOf says what apply would do to a resource.
+func stateOf(exists bool, rollout string, action plan.Action) (Style, string) {
+	switch {
+	case !exists:
+		return Yellow, "not created"
+	case rollout != "":
+		return Yellow, "in rollout"
+	case action != plan.None:
+		return styleOf(action).style, "to " + string(action)
+	default:
+		return Green, upToDate
 	}
 }
