@@ -1,5 +1,5 @@
 # The linters and peers are installed on first use; see test/rig/README.md.
-SCRIPTS := .ci/run deploy/github/action release/build release/dist release/krew test/rig/install test/rig/kube test/rig/up
+SCRIPTS := .ci/run deploy/github/action release/build release/dist release/krew test/rig/chromium test/rig/install test/rig/kube test/rig/up
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZED := load history price snapshotfile source/karpenter source/terraform format/capi format/eksctl bootstrap/butane
 FUZZTIME := 5m
@@ -32,6 +32,7 @@ peers:
 # Go's test cache cannot see a change to the rig or to the built program.
 peer-test:
 	test/rig/install >/dev/null
+	test/rig/chromium
 	go test -tags peer -p 1 -count=1 -timeout 30m ./test/peer/...
 
 generate:
