@@ -16,15 +16,24 @@ type clouds struct {
 	aws    *awssim.Cloud
 	google *gcpsim.Cloud
 	spot   *spotsim.Cloud
+	// organization has aws, which any key leads to, and secondAWS, whose role that account may assume.
+	organization *awssim.Organization
+	secondAWS    *awssim.Cloud
 }
+
+const secondAccountID = "210987654321"
 
 func newClouds() clouds {
 	aws := awssim.New(awssim.Options{})
-	return clouds{aws, gcpsim.New(gcpsim.Options{}), spotsim.New(aws, spotsim.Options{})}
+	c := clouds{aws: aws, google: gcpsim.New(gcpsim.Options{}), spot: spotsim.New(aws, spotsim.Options{})}
+	c.organization, c.secondAWS = awssim.NewOrganization(), awssim.New(awssim.Options{AccountID: secondAccountID})
+	c.organization.AcceptAnyKey(aws)
+	c.organization.AddRole(c.secondAWS, "poolwright", "arn:aws:iam::"+awssim.AccountID+":root")
+	return c
 }
 
 func (c clouds) serve(port int) (*sandbox.Server, error) {
-	return sandbox.Start(port, c.aws, c.google, c.spot)
+	return sandbox.Start(port, c.organization, c.google, c.spot)
 }
 
 func (a *app) sandbox() *cobra.Command {
@@ -33,7 +42,8 @@ func (a *app) sandbox() *cobra.Command {
 		Use:   "sandbox",
 		Short: "Serve a simulated cloud on loopback",
 		Long: `Sandbox serves a simulated AWS, Google Cloud and Spot that hold everything the examples refer to,
-until it is ended. It prints the shell commands that point Poolwright at it, and keeps nothing.`,
+until it is ended. It prints the shell commands that point Poolwright at it, and keeps nothing.
+A pool reaches a second AWS account with roleARN: arn:aws:iam::` + secondAccountID + `:role/poolwright.`,
 		Example: `  poolwright sandbox --port 4566 > sandbox.env
   . ./sandbox.env && poolwright apply -f examples/asg.yaml   # in another shell`,
 		Args: noArguments,

@@ -78,15 +78,15 @@ func (r *region) describeAccessEntry(in describeAccessEntryInput) (out describeA
 	return out, nil
 }
 
-func profileARN(name string) string { return "arn:aws:iam::" + AccountID + ":instance-profile/" + name }
+func (a *account) profileARN(name string) string { return a.iamARN("instance-profile/" + name) }
 
 // described returns an instance's profile as EC2 describes it, and nil for nil.
-func (p *instanceProfile) described() *instanceProfile {
+func (p *instanceProfile) described(in *account) *instanceProfile {
 	if p == nil {
 		return nil
 	}
 	named := p.Arn + p.Name
-	return &instanceProfile{Arn: profileARN(named[strings.LastIndex(named, "/")+1:])}
+	return &instanceProfile{Arn: in.profileARN(named[strings.LastIndex(named, "/")+1:])}
 }
 
 type listProfilesInput struct {
@@ -106,7 +106,7 @@ func (r *region) listInstanceProfilesForRole(in listProfilesInput) (out listProf
 		return out, errorCode{http.StatusNotFound, "NoSuchEntity"}.with("There is no role " + in.RoleName + ".")
 	}
 	if r.instanceProfiles[in.RoleName] {
-		out.InstanceProfiles = []profileView{{in.RoleName, profileARN(in.RoleName)}}
+		out.InstanceProfiles = []profileView{{in.RoleName, r.profileARN(in.RoleName)}}
 	}
 	return out, nil
 }

@@ -12,6 +12,7 @@ package awssim
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,9 @@ import (
 // Options set how long things take. With the zero value, everything that a call
 // starts has finished by the time it returns.
 type Options struct {
+	// AccountID is for an Organization's other accounts. Each is seeded alike. Default: the constant of that name.
+	AccountID string
+
 	Now            func() time.Time // default: time.Now
 	LaunchDelay    time.Duration    // how long an instance is Pending
 	TerminateDelay time.Duration    // how long an instance is Terminating
@@ -101,6 +105,7 @@ type region struct {
 
 // New returns an account that holds everything the examples refer to.
 func New(options Options) *Cloud {
+	options.AccountID = cmp.Or(options.AccountID, AccountID)
 	options.GroupQuota = cmp.Or(options.GroupQuota, 500)
 	if options.Now == nil {
 		options.Now = time.Now
@@ -111,6 +116,23 @@ func New(options Options) *Cloud {
 	}
 	a.region(Region).seed()
 	return &Cloud{account: a}
+}
+
+// AccountID returns the account's ID.
+func (c *Cloud) AccountID() string { return c.account.options.AccountID }
+
+func (a *account) iamARN(resource string) string {
+	return "arn:aws:iam::" + a.options.AccountID + ":" + resource
+}
+
+func (a *account) userARN() string { return a.iamARN("user/sandbox") }
+
+// idPrefix keeps one account's IDs from being another's.
+func (a *account) idPrefix() string {
+	if a.options.AccountID == AccountID {
+		return ""
+	}
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(a.options.AccountID)))
 }
 
 func (a *account) region(name string) *region {
@@ -145,12 +167,15 @@ func (a *account) next() int {
 }
 
 // newID returns IDs that sort in order of creation.
-func (a *account) newID(prefix string) string { return fmt.Sprintf("%s-%017x", prefix, a.next()) }
+func (a *account) newID(prefix string) string {
+	own := a.idPrefix()
+	return fmt.Sprintf("%s-%s%0*x", prefix, own, 17-len(own), a.next())
+}
 
 func (a *account) newUUID() string { return fmt.Sprintf("00000000-0000-4000-8000-%012x", a.next()) }
 
 func (r *region) arn(service, resource string) string {
-	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.name, AccountID, resource)
+	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.name, r.options.AccountID, resource)
 }
 
 // update runs do under the lock. It does the region's due work both before and

@@ -42,7 +42,7 @@ func (r *region) setClusterVersion(name, version string) {
 	if r.clusters[name] == nil {
 		c := &cluster{
 			Name: name, ARN: r.arn("eks", "cluster/"+name), Status: "ACTIVE", CreatedAt: r.now.Unix(),
-			Endpoint:   "https://" + name + eksDomain,
+			Endpoint:   "https://" + r.idPrefix() + name + eksDomain,
 			nodegroups: map[string]*nodegroup{}, accessEntries: map[string]bool{}, mappedRoles: map[string]bool{},
 		}
 		c.Access.Mode = AuthByBoth

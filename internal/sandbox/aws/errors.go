@@ -62,7 +62,7 @@ func (c errorCode) with(message string) *sandbox.Error {
 }
 
 // translate returns err as this service reports it.
-func (s *service) translate(err error, call sandbox.Call) *sandbox.Error {
+func (s *service) translate(err error, call sandbox.Call, caller *principal) *sandbox.Error {
 	if known, ok := errors.AsType[*sandbox.Error](err); ok {
 		return known
 	}
@@ -72,7 +72,7 @@ func (s *service) translate(err error, call sandbox.Call) *sandbox.Error {
 	case errors.Is(err, sandbox.ErrExpiredToken):
 		return s.expired.with("The security token included in the request is expired")
 	case errors.Is(err, sandbox.ErrDenied):
-		return s.denied.with(fmt.Sprintf("User: %s is not authorized to perform: %s:%s", callerARN, call.Service, call.Action))
+		return s.denied.with(fmt.Sprintf("User: %s is not authorized to perform: %s:%s", caller.arn, call.Service, call.Action))
 	}
 	return errorCode{http.StatusInternalServerError, "InternalFailure"}.with(err.Error())
 }

@@ -99,7 +99,7 @@ func (r *region) createGroup(in createGroupInput) (_ none, err error) {
 		schedules:          map[string]scheduledAction{},
 		failures:           map[string]time.Time{},
 	}
-	if g.groupSettings, err = r.changeSettings(defaultSettings(), in.groupSettings); err != nil {
+	if g.groupSettings, err = r.changeSettings(r.defaultSettings(), in.groupSettings); err != nil {
 		return none{}, err
 	}
 	if g.tags, err = g.withTags(in.Tags); err != nil {

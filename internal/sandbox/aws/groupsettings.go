@@ -57,13 +57,12 @@ type distribution struct {
 	DistributionSegments                                      []struct{ TargetCapacityTypes []string } // stored, but never acted on
 }
 
-func defaultSettings() groupSettings {
+func (a *account) defaultSettings() groupSettings {
 	return groupSettings{
 		DefaultCooldown: new(300), HealthCheckGracePeriod: new(0), HealthCheckType: "EC2",
 		TerminationPolicies: []string{"Default"}, NewInstancesProtectedFromScaleIn: new(false),
 		AvailabilityZoneDistribution: &zoneDistribution{"balanced-best-effort"},
-		ServiceLinkedRoleARN: "arn:aws:iam::" + AccountID +
-			":role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling",
+		ServiceLinkedRoleARN:         a.iamARN("role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"),
 	}
 }
 

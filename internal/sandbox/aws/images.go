@@ -31,7 +31,7 @@ func (r *region) publish(image Image) string {
 	if image.ID == "" {
 		image.ID = r.newID("ami")
 	}
-	image.Owner = cmp.Or(image.Owner, AccountID)
+	image.Owner = cmp.Or(image.Owner, r.options.AccountID)
 	image.Architecture = cmp.Or(image.Architecture, x86)
 	image.State = cmp.Or(image.State, "available")
 	image.Created = cmp.Or(image.Created, r.now)
@@ -104,7 +104,7 @@ func (r *region) describeImages(in describeImagesInput) (out describeImagesOutpu
 		return out, err
 	}
 	images = sim.Filter(images, func(i Image) bool {
-		mine := i.Owner == AccountID
+		mine := i.Owner == r.options.AccountID
 		deprecated := !i.Deprecated.IsZero() && !r.now.Before(i.Deprecated)
 		if deprecated && !mine && !in.IncludeDeprecated && len(in.ImageID) == 0 {
 			return false
@@ -113,14 +113,14 @@ func (r *region) describeImages(in describeImagesInput) (out describeImagesOutpu
 			mine && matchesFilter(in.Owner, "self")
 	})
 	images, out.NextToken, err = imageListing.list(r, images, in.ec2List)
-	out.ImagesSet = sim.Map(images, Image.view)
+	out.ImagesSet = sim.Map(images, func(i Image) imageView { return i.view(r.options.AccountID) })
 	return out, err
 }
 
-func (i Image) view() imageView {
+func (i Image) view(account string) imageView {
 	view := imageView{
 		ImageID: i.ID, Name: i.Name, Description: i.Description, Architecture: i.Architecture, ImageState: i.State,
-		ImageOwnerID: i.Owner, ImageOwnerAlias: i.ownerAlias(), CreationDate: i.Created, IsPublic: i.Owner != AccountID,
+		ImageOwnerID: i.Owner, ImageOwnerAlias: i.ownerAlias(), CreationDate: i.Created, IsPublic: i.Owner != account,
 		VirtualizationType: "hvm", RootDeviceType: "ebs", RootDeviceName: i.Disks[0].Device,
 		BlockDeviceMapping: i.blockDevices(),
 	}

@@ -102,7 +102,7 @@ type attachedDevice struct {
 	Ebs        attachment
 }
 
-func (i *instance) view() instanceView {
+func (i *instance) view(in *account) instanceView {
 	view := instanceView{
 		InstanceID: i.ID, ImageID: i.Image, InstanceType: i.Type, Architecture: i.Architecture, KeyName: i.data.KeyName,
 		InstanceLifecycle: i.lifecycle(), CapacityReservationID: sim.Deref(i.reservation).ID,
@@ -113,7 +113,7 @@ func (i *instance) view() instanceView {
 		return view
 	}
 	view.SubnetID, view.VpcID, view.PrivateDNSName, view.PrivateIPAddress = i.Subnet, VPC, i.PrivateDNSName, i.privateIP
-	view.RootDeviceName, view.IamInstanceProfile = i.volumes[0].device, i.data.IamInstanceProfile.described()
+	view.RootDeviceName, view.IamInstanceProfile = i.volumes[0].device, i.data.IamInstanceProfile.described(in)
 	view.MetadataOptions = i.data.MetadataOptions
 	if slices.ContainsFunc(i.data.NetworkInterfaces, func(nic networkInterface) bool { return sim.Deref(nic.AssociatePublicIPAddress) }) {
 		view.IPAddress = "203.0.113.1"
@@ -174,7 +174,7 @@ func (r *region) describeInstances(in describeInstancesInput) (out describeInsta
 	}
 	instances, out.NextToken, err = instanceListing.list(r, instances, in.ec2List)
 	out.ReservationSet = sim.Map(instances, func(i *instance) reservationView {
-		return reservationView{"r" + i.ID[1:], AccountID, []instanceView{i.view()}}
+		return reservationView{"r" + i.ID[1:], r.options.AccountID, []instanceView{i.view(r.account)}}
 	})
 	return out, err
 }

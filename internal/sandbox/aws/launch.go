@@ -96,7 +96,7 @@ func (r *region) checkReferences(data templateData) error {
 			return launchErrorf("The parameter 'iamInstanceProfile.name' may not be used in combination with 'iamInstanceProfile.arn'")
 		}
 		name := p.Name
-		if path, ok := strings.CutPrefix(p.Arn, "arn:aws:iam::"+AccountID+":instance-profile/"); ok {
+		if path, ok := strings.CutPrefix(p.Arn, r.iamARN("instance-profile/")); ok {
 			name = path[strings.LastIndex(path, "/")+1:]
 		}
 		if !r.instanceProfiles[name] {

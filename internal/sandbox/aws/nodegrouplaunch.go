@@ -177,6 +177,7 @@ func (r *region) addEKSSettings(n *nodegroup, data templateData) templateData {
 func (r *region) copyTemplate(n *nodegroup, l *launch) (number int, _ error) {
 	if n.template == nil {
 		n.template = &template{id: r.newID("lt"), name: n.managedName(), created: r.now, defaultVersion: 1, tags: n.managedTags()}
+		n.template.creator = r.userARN()
 		r.templates[n.template.id], r.instanceProfiles[n.managedName()] = n.template, true
 	}
 	v, err := r.addVersion(n.template, "", r.addEKSSettings(n, l.data))
@@ -184,7 +185,7 @@ func (r *region) copyTemplate(n *nodegroup, l *launch) (number int, _ error) {
 		return 0, withCode("InvalidParameterException", err)
 	}
 	v.visible, n.launches[v.number] = r.now, l
-	settings, err := r.changeSettings(defaultSettings(), n.groupSettings(v.number))
+	settings, err := r.changeSettings(r.defaultSettings(), n.groupSettings(v.number))
 	for _, choice := range settings.choices() {
 		if err == nil {
 			_, err = r.resolveLaunch(settings, choice)

@@ -37,7 +37,7 @@ func (n *nodegroup) groupSettings(number int) groupSettings {
 
 func (r *region) createMachines(n *nodegroup) step {
 	return func() (bool, *issue) {
-		path, ours := strings.CutPrefix(n.NodeRole, "arn:aws:iam::"+AccountID+":role/")
+		path, ours := strings.CutPrefix(n.NodeRole, r.iamARN("role/"))
 		if !ours || !r.roles[path[strings.LastIndex(path, "/")+1:]] {
 			return false, &issue{"IamNodeRoleNotFound", "The node role could not be found.", []string{n.NodeRole}}
 		}

@@ -20,6 +20,7 @@ import (
 type request struct {
 	id     string
 	action string
+	caller *principal
 	params url.Values // from the form, or from the path and query
 	body   []byte     // JSON
 }

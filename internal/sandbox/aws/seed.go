@@ -94,7 +94,7 @@ func (r *region) seedNetwork() {
 		{PublicSubnetC, "c", "public"},
 	} {
 		r.subnets[s.id] = subnet{
-			SubnetID: s.id, VpcID: VPC, OwnerID: AccountID, State: "available", MapPublicIPOnLaunch: s.tier == "public",
+			SubnetID: s.id, VpcID: VPC, OwnerID: r.options.AccountID, State: "available", MapPublicIPOnLaunch: s.tier == "public",
 			AvailabilityZone: Region + s.zone, AvailabilityZoneID: fmt.Sprintf("use1-az%d", i+1),
 			CidrBlock: fmt.Sprintf("10.%d.0.0/16", i), block: i, AvailableIPAddressCount: subnetAddresses,
 			Tags: tagList(map[string]string{"Name": "prod-" + s.tier + "-" + s.zone, "tier": s.tier}),
@@ -106,7 +106,7 @@ func (r *region) seedNetwork() {
 		ClusterSecurityGroup: "eks-cluster-sg-prod",
 	} {
 		r.securityGroups[id] = securityGroup{
-			GroupID: id, GroupName: name, GroupDescription: name, VpcID: VPC, OwnerID: AccountID,
+			GroupID: id, GroupName: name, GroupDescription: name, VpcID: VPC, OwnerID: r.options.AccountID,
 			Tags: tagList(map[string]string{"Name": name}),
 		}
 	}

@@ -111,7 +111,7 @@ var services = map[string]*service{
 		throttled:  errorCode{400, "Throttling"},
 		denied:     errorCode{403, "AccessDenied"},
 		expired:    errorCode{403, "ExpiredToken"},
-		operations: map[string]operation{"GetCallerIdentity": op((*region).getCallerIdentity)},
+		operations: map[string]operation{"AssumeRole": assumeRole, "GetCallerIdentity": getCallerIdentity},
 	},
 	"ssm": {
 		protocol:   awsJSON{},
@@ -173,7 +173,7 @@ func credentialScope(r *http.Request) (region, service string, ok bool) {
 	return parts[2], parts[3], true
 }
 
-var readingAction = sim.LazyRegexp(`^(Describe|Get|List|GET )`)
+var readingAction = sim.LazyRegexp(`^(Describe|Get|List|AssumeRole|GET )`)
 
 // Serves reports whether the request is signed for AWS.
 func (c *Cloud) Serves(r *http.Request) bool {
@@ -188,10 +188,10 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request has no AWS signature", http.StatusForbidden)
 		return
 	}
-	s := cmp.Or(services[serviceName], unknownService(r))
+	s := serviceOf(r, serviceName)
 
 	req, parseErr := s.protocol.parse(r)
-	req.id = rand.Text()
+	req.id, req.caller = rand.Text(), c.callerOf(r)
 	call := sandbox.Call{
 		Service: serviceName, Action: req.action, Writes: !readingAction().MatchString(req.action), Params: maps.Clone(req.params),
 	}
@@ -199,8 +199,8 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	var body []byte
 	err := c.Do(r.Context(), call, func() (err error) {
-		if parseErr != nil {
-			return parseErr
+		if err := cmp.Or(req.caller.checkExpiry(), parseErr); err != nil {
+			return err
 		}
 		handle := s.operations[req.action]
 		if handle == nil {
@@ -218,11 +218,22 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(err, sandbox.ErrDropReply) {
 		panic(http.ErrAbortHandler) // This is how net/http cuts a connection.
 	}
+	var failure *sandbox.Error
+	if err != nil {
+		failure = s.translate(err, call, req.caller)
+	}
+	s.reply(w, req, body, failure)
+}
 
+func serviceOf(r *http.Request, name string) *service {
+	return cmp.Or(services[name], unknownService(r))
+}
+
+// reply sends the failure if there is one, and else the body.
+func (s *service) reply(w http.ResponseWriter, req request, body []byte, failure *sandbox.Error) {
 	w.Header().Set("Content-Type", s.protocol.contentType())
 	w.Header().Set("X-Amzn-Requestid", req.id)
-	if err != nil {
-		failure := s.translate(err, call)
+	if failure != nil {
 		w.Header().Set("X-Amzn-Errortype", failure.Code)
 		w.WriteHeader(cmp.Or(failure.Status, http.StatusBadRequest))
 		body = s.protocol.encodeError(req, failure)

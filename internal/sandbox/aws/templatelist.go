@@ -19,7 +19,7 @@ type templateView struct {
 
 func (t *template) view() templateView {
 	return templateView{
-		templateRef: templateRef{t.id, t.name}, CreateTime: t.created, CreatedBy: callerARN, TagSet: tagList(t.tags),
+		templateRef: templateRef{t.id, t.name}, CreateTime: t.created, CreatedBy: t.creator, TagSet: tagList(t.tags),
 		DefaultVersionNumber: t.defaultVersion, LatestVersionNumber: t.versions[len(t.versions)-1].number,
 	}
 }
@@ -36,7 +36,7 @@ type versionView struct {
 func (t *template) versionView(v *version) versionView {
 	return versionView{
 		templateRef: templateRef{t.id, t.name}, VersionNumber: v.number, VersionDescription: v.description,
-		CreatedBy: callerARN, CreateTime: v.created, DefaultVersion: v.number == t.defaultVersion, LaunchTemplateData: &v.data,
+		CreatedBy: t.creator, CreateTime: v.created, DefaultVersion: v.number == t.defaultVersion, LaunchTemplateData: &v.data,
 	}
 }
 

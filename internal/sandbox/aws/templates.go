@@ -16,6 +16,7 @@ const (
 )
 
 type template struct {
+	creator        string
 	id, name       string
 	created        time.Time
 	tags           map[string]string
@@ -163,6 +164,7 @@ func (r *region) createLaunchTemplate(in createTemplateInput) (templateOutput, e
 			return out, fail("LaunchTemplateLimitExceeded", "A region can have at most 5000 launch templates.")
 		}
 		t := &template{id: r.newID("lt"), name: in.LaunchTemplateName, created: r.now, defaultVersion: 1, tags: map[string]string{}}
+		t.creator = r.userARN()
 		for _, spec := range in.TagSpecification {
 			if spec.ResourceType != "launch-template" {
 				return out, fail("InvalidParameterValue", "'%s' is not a valid taggable resource type for this operation.",
