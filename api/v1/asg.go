@@ -30,11 +30,12 @@ type ASG struct {
 
 // Locator implements Block.
 func (a *ASG) Locator() Locator {
-	return Locator{Place: Place{Backend: BackendASG, Location: a.Region}, AWSAccountID: a.AccountID}
+	return Locator{Place: Place{Backend: BackendASG, Location: a.Region, Credentials: a.Credentials()}, AWSAccountID: a.AccountID}
 }
 
 func (a *ASG) setLocator(at Locator) {
 	a.Region, a.AccountID = at.Location, at.AWSAccountID
+	a.SetCredentials(at.Credentials)
 }
 
 // Traits implements Block.

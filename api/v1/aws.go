@@ -12,6 +12,12 @@ type AWS struct {
 	Region string `json:"region,omitempty" diff:"-"`
 	// AccountID makes Poolwright refuse credentials for any other account.
 	AccountID string `json:"accountID,omitempty" diff:"-"`
+	// Profile names the profile of the AWS configuration that has the credentials for the pool's
+	// account. It wins over keys in the environment. Default: the environment's credentials.
+	Profile string `json:"profile,omitempty" diff:"-"`
+	// RoleARN is a role in the pool's account, which Poolwright assumes with `profile` or
+	// the environment's credentials. It is not the nodes' role.
+	RoleARN string `json:"roleARN,omitempty" diff:"-"`
 	// Subnets selects the subnets that nodes launch in. Required, except on ocean.
 	Subnets []Selector `json:"subnets,omitempty"`
 	// SecurityGroups selects the nodes' security groups, within the subnets' VPC.

@@ -25,11 +25,12 @@ type EKS struct {
 
 // Locator implements Block.
 func (e *EKS) Locator() Locator {
-	return Locator{Place: Place{Backend: BackendEKS, Location: e.Region}, AWSAccountID: e.AccountID}
+	return Locator{Place: Place{Backend: BackendEKS, Location: e.Region, Credentials: e.Credentials()}, AWSAccountID: e.AccountID}
 }
 
 func (e *EKS) setLocator(at Locator) {
 	e.Region, e.AccountID = at.Location, at.AWSAccountID
+	e.SetCredentials(at.Credentials)
 }
 
 // Traits implements Block.

@@ -65,6 +65,9 @@ type Place struct {
 	// Account is the Google project or the Spot account. On AWS it is empty,
 	// since the credentials choose it.
 	Account string
+	// Credentials are those that the file names for AWS. They may change while the
+	// resource stays, so they are in no digest and in no key of what is stored.
+	Credentials Credentials `json:"-"`
 }
 
 // Identity tells a resource from all others. It survives replacement.

@@ -76,13 +76,14 @@ func SortHeadroom(headroom []Headroom) {
 
 // Locator implements Block.
 func (o *Ocean) Locator() Locator {
-	place := Place{Backend: BackendOcean, Location: o.Region, Account: o.Account}
+	place := Place{Backend: BackendOcean, Location: o.Region, Account: o.Account, Credentials: o.Credentials()}
 	return Locator{Place: place, AWSAccountID: o.AccountID, ClusterID: o.OceanID}
 }
 
 func (o *Ocean) setLocator(at Locator) {
 	o.Region, o.Account = at.Location, at.Account
 	o.AccountID, o.OceanID = at.AWSAccountID, at.ClusterID
+	o.SetCredentials(at.Credentials)
 }
 
 // Traits implements Block.

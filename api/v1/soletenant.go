@@ -164,12 +164,14 @@ func NewSoleTenantGroup(name string, spec SoleTenantGroupSpec) *SoleTenantGroup 
 
 // Identity implements Object.
 func (t *SoleTenantTemplate) Identity() Identity {
-	return Identity{Kind: KindSoleTenantTemplate, Place: Place{BackendCompute, t.Spec.Region, t.Spec.Project}, Name: t.Name}
+	place := Place{Backend: BackendCompute, Location: t.Spec.Region, Account: t.Spec.Project}
+	return Identity{Kind: KindSoleTenantTemplate, Place: place, Name: t.Name}
 }
 
 // Identity implements Object.
 func (g *SoleTenantGroup) Identity() Identity {
-	return Identity{Kind: KindSoleTenantGroup, Place: Place{BackendCompute, g.Spec.Zone, g.Spec.Project}, Name: g.Name}
+	place := Place{Backend: BackendCompute, Location: g.Spec.Zone, Account: g.Spec.Project}
+	return Identity{Kind: KindSoleTenantGroup, Place: place, Name: g.Name}
 }
 
 // Claim implements Object.

@@ -114,6 +114,7 @@ func (c *checker) aws(at Path, s *PoolSpec) {
 	c.require(at.Child("region"), a.Region != "", "name the region, as in us-east-1")
 	c.matches(at.Child("region"), a.Region, regionPattern, "name a region, as in us-east-1")
 	c.matches(at.Child("accountID"), a.AccountID, accountPattern, "use all 12 digits")
+	c.credentials(at, a)
 	c.require(at.Child("subnets"), len(a.Subnets) > 0, "select at least one, as in [{tags: {tier: private}}]")
 	c.selectors(at.Child("subnets"), a.Subnets, "subnet-")
 	c.selectors(at.Child("securityGroups"), a.SecurityGroups, "sg-")

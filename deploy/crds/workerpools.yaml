@@ -622,6 +622,12 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  profile:
+                    description: 'Names the profile of the AWS configuration that
+                      has the credentials for the pool''s account. It wins over keys
+                      in the environment. Default: the environment''s credentials.'
+                    nullable: true
+                    type: string
                   publicIP:
                     description: 'Gives each node a public address, or none. Default:
                       the subnet''s setting.'
@@ -629,6 +635,12 @@ spec:
                     type: boolean
                   region:
                     description: The AWS region. Required.
+                    nullable: true
+                    type: string
+                  roleARN:
+                    description: A role in the pool's account, which Poolwright assumes
+                      with `profile` or the environment's credentials. It is not the
+                      nodes' role.
                     nullable: true
                     type: string
                   securityGroups:
@@ -1319,6 +1331,12 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  profile:
+                    description: 'Names the profile of the AWS configuration that
+                      has the credentials for the pool''s account. It wins over keys
+                      in the environment. Default: the environment''s credentials.'
+                    nullable: true
+                    type: string
                   publicIP:
                     description: 'Gives each node a public address, or none. Default:
                       the subnet''s setting.'
@@ -1326,6 +1344,12 @@ spec:
                     type: boolean
                   region:
                     description: The AWS region. Required.
+                    nullable: true
+                    type: string
+                  roleARN:
+                    description: A role in the pool's account, which Poolwright assumes
+                      with `profile` or the environment's credentials. It is not the
+                      nodes' role.
                     nullable: true
                     type: string
                   securityGroups:
@@ -2598,6 +2622,12 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  profile:
+                    description: 'Names the profile of the AWS configuration that
+                      has the credentials for the pool''s account. It wins over keys
+                      in the environment. Default: the environment''s credentials.'
+                    nullable: true
+                    type: string
                   publicIP:
                     description: 'Gives each node a public address, or none. Default:
                       the subnet''s setting.'
@@ -2611,6 +2641,12 @@ spec:
                     description: 'Lets Ocean remove only empty nodes. Default: false.'
                     nullable: true
                     type: boolean
+                  roleARN:
+                    description: A role in the pool's account, which Poolwright assumes
+                      with `profile` or the environment's credentials. It is not the
+                      nodes' role.
+                    nullable: true
+                    type: string
                   securityGroups:
                     description: Selects the nodes' security groups, within the subnets'
                       VPC. On eks they add to the cluster's own.

@@ -96,8 +96,10 @@ func Identities(doc v1.Object) []v1.Identity {
 	return []v1.Identity{doc.Identity()}
 }
 
-// mayBeSame allows for a Google project that one gives by its ID, and the other by its number.
+// mayBeSame allows for a Google project that one gives by its ID, and the other by its number. Credentials make
+// no difference, since a cluster's claims are about its own pools.
 func mayBeSame(a, b v1.Identity) bool {
+	a, b = a.WithoutCredentials(), b.WithoutCredentials()
 	isNumber := func(account string) bool { return strings.Trim(account, "0123456789") == "" }
 	if isNumber(a.Account) != isNumber(b.Account) {
 		a.Account = b.Account

@@ -23,7 +23,7 @@ import (
 // connectors make every client that a command uses. The demo has its own, which
 // lead only to the sandbox.
 type connectors struct {
-	aws     func(ctx context.Context, region string) (*awsapi.Clients, error)
+	aws     func(ctx context.Context, region string, credentials v1.Credentials) (*awsapi.Clients, error)
 	google  func(ctx context.Context) (*gcpapi.Clients, error)
 	spot    func(account string) (*spotapi.Client, error)
 	cluster func(kubeContext string) (*kube.Client, error)
@@ -46,15 +46,15 @@ func backends() map[v1.Backend]backendEntry {
 	return map[v1.Backend]backendEntry{
 		v1.BackendASG: {
 			effects: asg.Effects, open: openAWS(asg.New), terraform: terraform.AutoScalingGroup,
-			imports: importScope{required: []string{"cluster", "region"}},
+			imports: importScope{required: []string{"cluster", "region"}, optional: []string{"profile", "role-arn"}},
 		},
 		v1.BackendEKS: {
 			effects: eks.Effects, open: openAWS(eks.New), terraform: terraform.EKSNodeGroup,
-			imports: importScope{required: []string{"cluster", "region"}},
+			imports: importScope{required: []string{"cluster", "region"}, optional: []string{"profile", "role-arn"}},
 		},
 		v1.BackendOcean: {
 			effects: ocean.Effects, open: openOcean, terraform: terraform.OceanLaunchSpec,
-			imports: importScope{required: []string{"cluster", "region", "account"}, optional: []string{"ocean-id"}},
+			imports: importScope{required: []string{"cluster", "region", "account"}, optional: []string{"ocean-id", "profile", "role-arn"}},
 		},
 		v1.BackendGKE: {
 			effects: gke.Effects, open: openGKE, terraform: terraform.GKENodePool,
@@ -78,7 +78,7 @@ var dependencyEffects = map[string]backend.Effects{
 
 func openAWS[B backend.Backend](build func(*awsapi.Clients, bootstrap.Sources) B) opener {
 	return func(ctx context.Context, place v1.Place, connect connectors) (backend.Backend, error) {
-		clients, err := connect.aws(ctx, place.Location)
+		clients, err := connect.aws(ctx, place.Location, place.Credentials)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +91,7 @@ func openOcean(ctx context.Context, place v1.Place, connect connectors) (backend
 	if err != nil {
 		return nil, err
 	}
-	clients, err := connect.aws(ctx, place.Location)
+	clients, err := connect.aws(ctx, place.Location, place.Credentials)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (connect connectors) open(ctx context.Context, place v1.Place) (backend.Bac
 
 // clusterAccess asks a pool's cloud how its nodes reach their cluster.
 func (connect connectors) clusterAccess(ctx context.Context, pool *v1.WorkerPool) (v1.ClusterAccess, error) {
-	clients, err := connect.aws(ctx, pool.Spec.AWS().Region)
+	clients, err := connect.aws(ctx, pool.Spec.AWS().Region, pool.Identity().Credentials)
 	if err != nil {
 		return v1.ClusterAccess{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/source/terraform"
 )
@@ -22,7 +23,7 @@ const awsWait = 8 * time.Second
 
 // awsLookup implements terraform.AWS. Once a region has given no answer, it is not asked again.
 type awsLookup struct {
-	connect     func(ctx context.Context, region string) (*awsapi.Clients, error)
+	connect     func(ctx context.Context, region string, credentials v1.Credentials) (*awsapi.Clients, error)
 	clients     map[string]*awsapi.Clients
 	unreachable map[string]error
 	// images holds the answers by ID, since many groups share an AMI.
@@ -44,7 +45,7 @@ func askAWS[T any](ctx context.Context, l *awsLookup, region string, call func(c
 	defer cancel()
 	var err error
 	if l.clients[region] == nil {
-		l.clients[region], err = l.connect(ctx, region)
+		l.clients[region], err = l.connect(ctx, region, v1.Credentials{})
 	}
 	if err == nil {
 		answer, err = call(ctx, l.clients[region])

@@ -61,19 +61,24 @@ func clusterCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 func (w *world) startCluster(ts *testscript.TestScript, image string) {
 	w.cluster = kubesim.New(w.cloud, kubesim.Options{})
-	server := kubeapi.Serve(w.cluster.Client())
-	ts.Defer(func() {
-		w.cluster.Close() // It ends the watches, for which the server would wait.
-		server.Close()
-	})
 	kubeconfig := fmt.Sprintf(`current-context: sim
 contexts: [{name: sim, context: {cluster: sim}}]
 clusters: [{name: sim, cluster: {server: %q}}]
-`, server.URL)
+`, w.serveShop(ts, w.cluster, image))
 	ts.Check(os.WriteFile(ts.MkAbs("kubeconfig"), []byte(kubeconfig), 0o600))
 	ts.Setenv("KUBECONFIG", ts.MkAbs("kubeconfig"))
-	ts.Check(w.cluster.Add(kubesim.Workload{Namespace: "shop", Name: "api", Image: image, Replicas: 4, MinAvailable: 3}))
-	ts.Check(w.cluster.Settle(w.t.Context()))
+}
+
+// serveShop serves a cluster that runs shop/api, and returns its address.
+func (w *world) serveShop(ts *testscript.TestScript, cluster *kubesim.Cluster, image string) string {
+	server := kubeapi.Serve(cluster.Client())
+	ts.Defer(func() {
+		cluster.Close() // It ends the watches, for which the server would wait.
+		server.Close()
+	})
+	ts.Check(cluster.Add(kubesim.Workload{Namespace: "shop", Name: "api", Image: image, Replicas: 4, MinAvailable: 3}))
+	ts.Check(cluster.Settle(w.t.Context()))
+	return server.URL
 }
 
 func (w *world) failPods(image string, fault kubesim.Fault) {

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 	"github.com/poolwright/poolwright/internal/controller"
 	"github.com/poolwright/poolwright/internal/kube"
@@ -18,7 +19,7 @@ import (
 
 func (a *app) controller() *cobra.Command {
 	var kubeconfig string
-	options := controller.Options{NodeName: os.Getenv("NODE_NAME"), Open: openWithSources, Version: releaseVersion()}
+	options := controller.Options{NodeName: os.Getenv("NODE_NAME"), Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "controller",
 		Short: "Keep the pools of a namespace as their resources say",
@@ -36,6 +37,7 @@ and on a timer. Outside a cluster it uses the kubeconfig.`,
 				return err
 			}
 			options.Namespace = cmp.Or(options.Namespace, namespace)
+			options.Open = controllerOpener(options.Namespace)
 			ctx, stop := untilSignal(cmd.Context(), func() { a.err.Message("Stopping at a safe point.\n") })
 			defer stop()
 			return controller.Run(ctx, config, options, a.err)
@@ -51,9 +53,12 @@ and on a timer. Outside a cluster it uses the kubeconfig.`,
 	return cmd
 }
 
-// openWithSources uses the default cloud credentials, but only the bootstrap sources that the controller allows.
-func openWithSources(ctx context.Context, place v1.Place, sources bootstrap.Sources) (backend.Backend, error) {
-	connect := defaultConnectors(&clusters{})
-	connect.sources = sources
-	return connect.open(ctx, place)
+// controllerOpener uses the default cloud credentials, but only the bootstrap sources that the controller allows.
+// The external ID lets a role tell this namespace from others whose controllers have the same credentials.
+func controllerOpener(namespace string) controller.Opener {
+	return func(ctx context.Context, place v1.Place, sources bootstrap.Sources) (backend.Backend, error) {
+		connect := defaultConnectors(&clusters{})
+		connect.aws, connect.sources = (&awsapi.Connector{ExternalID: "poolwright:" + namespace}).Connect, sources
+		return connect.open(ctx, place)
+	}
 }

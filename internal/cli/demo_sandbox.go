@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/price"
@@ -58,10 +59,12 @@ func (s *demoSandbox) close() error {
 func (s *demoSandbox) connectors() connectors {
 	return connectors{
 		cluster: func(string) (*kube.Client, error) { return kube.New("demo", s.cluster.Client()), nil },
-		aws: func(_ context.Context, region string) (*awsapi.Clients, error) {
+		aws: func(_ context.Context, region string, _ v1.Credentials) (*awsapi.Clients, error) {
 			return awsapi.New(s.awsConfig(region)), nil
 		},
-		prices: priceAccess{aws: func(_ context.Context, region string) (aws.Config, error) { return s.awsConfig(region), nil }},
+		prices: priceAccess{aws: func(_ context.Context, region string, _ v1.Credentials) (aws.Config, error) {
+			return s.awsConfig(region), nil
+		}},
 	}
 }
 

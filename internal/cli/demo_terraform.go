@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/checker"
 	"github.com/poolwright/poolwright/internal/cli/output"
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -65,7 +66,7 @@ func (d *demo) checkTerraformPlan(ctx context.Context) (err error) {
 
 // runNodeGroup makes the node group as demoPlan has it before the change, starts the workloads, and reads the cluster.
 func (s *demoSandbox) runNodeGroup(ctx context.Context) (*cluster.Snapshot, error) {
-	clients, err := s.connectors().aws(ctx, awssim.Region)
+	clients, err := s.connectors().aws(ctx, awssim.Region, v1.Credentials{})
 	if err != nil {
 		return nil, err
 	}

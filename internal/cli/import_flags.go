@@ -71,6 +71,8 @@ var placeFlags = map[string]string{
 	"location": "the Google zone or `region`",
 	"ocean-id": "the Ocean cluster's `ID` (default: the one that has the cluster's name)",
 	"account":  "the Spot `account` (default: SPOTINST_ACCOUNT)",
+	"profile":  "the AWS `profile` to use, and to write in the files",
+	"role-arn": "the `ARN` of an AWS role to assume, and to write in the files",
 }
 
 type importFlags struct{ dir string }
@@ -103,6 +105,9 @@ func (f *importFlags) searches(cmd *cobra.Command, args []string) ([]placedSearc
 		switch {
 		case flag.Changed && !applies:
 			return nil, fmt.Errorf("--%s does not apply to %s, which takes --%s", name, source.name, strings.Join(source.required, ", --"))
+		case flag.Changed && flag.Value.String() == "" && (name == "profile" || name == "role-arn"):
+			// An unset variable in a script must not choose another account.
+			return nil, fmt.Errorf("--%s is empty; give one, or leave the flag out to use the environment's credentials", name)
 		case flag.Changed || !applies:
 			given[name] = flag.Value.String()
 		}
@@ -181,9 +186,14 @@ func (f *importFlags) search(source importSource, values map[string]string) (pla
 		}
 	}
 	place := v1.Place{
-		Backend:  source.backend,
-		Location: cmp.Or(values["region"], values["location"]),
-		Account:  cmp.Or(values["project"], values["account"]),
+		Backend:     source.backend,
+		Location:    cmp.Or(values["region"], values["location"]),
+		Account:     cmp.Or(values["project"], values["account"]),
+		Credentials: v1.Credentials{Profile: values["profile"], RoleARN: values["role-arn"]},
+	}
+	if faults := place.Credentials.Validate(nil); len(faults) > 0 {
+		flag := strings.Replace(faults[0].Path.String(), "roleARN", "role-arn", 1)
+		return placedSearch{}, fmt.Errorf("--%s: %s; %s", flag, faults[0].Cause, faults[0].Fix)
 	}
 	// A template is regional and a group is zonal, which is how the backend tells them apart.
 	region := v1.GoogleRegion(place.Location)

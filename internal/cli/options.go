@@ -146,10 +146,11 @@ func (a *app) newRunner(set *load.Set, request engine.Request, connect connector
 
 // defaultConnectors follow the user's environment and each cloud's own conventions.
 func defaultConnectors(c *clusters) connectors {
+	aws := &awsapi.Connector{}
 	return connectors{
-		aws: awsapi.Connect, google: gcpapi.Connect, spot: spotapi.Connect, cluster: c.connect,
+		aws: aws.Connect, google: gcpapi.Connect, spot: spotapi.Connect, cluster: c.connect,
 		sources: bootstrap.Sources{LookupEnv: os.LookupEnv, Secret: c.secret},
-		prices:  priceAccess{aws: loadAWSConfig(), google: gcpapi.SignIn},
+		prices:  priceAccess{aws: aws.Config, google: gcpapi.SignIn},
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/smithy-go/logging"
 	"github.com/spf13/cobra"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -75,30 +73,23 @@ func readPrices(path string) (*price.File, error) {
 
 // priceAccess has the endpoints and the credentials for the price services.
 type priceAccess struct {
-	aws func(ctx context.Context, region string) (aws.Config, error)
+	aws func(ctx context.Context, region string, credentials v1.Credentials) (aws.Config, error)
 	// google is nil where Google is not to be asked.
 	google func(context.Context) (*http.Client, error)
 }
 
 // ownPriceAccess is for a command that may need no cloud at all. It takes only the credentials that the user has set up.
 func ownPriceAccess() priceAccess {
-	return priceAccess{aws: loadAWSConfig(awsapi.WithoutMetadataServer), google: gcpapi.SignInWithoutMetadataServer}
-}
-
-func loadAWSConfig(more ...func(*config.LoadOptions) error) func(context.Context, string) (aws.Config, error) {
-	return func(ctx context.Context, region string) (aws.Config, error) {
-		cfg, err := config.LoadDefaultConfig(ctx, append(more, config.WithRegion(region), config.WithLogger(logging.Nop{}))...)
-		if err != nil {
-			return cfg, fmt.Errorf("the AWS configuration cannot be read: %w", err)
-		}
-		return cfg, nil
-	}
+	connector := &awsapi.Connector{Load: func(ctx context.Context, profile, region string) (aws.Config, error) {
+		return awsapi.LoadConfig(ctx, profile, region, awsapi.WithoutMetadataServer)
+	}}
+	return priceAccess{aws: connector.Config, google: gcpapi.SignInWithoutMetadataServer}
 }
 
 func (access priceAccess) open(ctx context.Context, service price.Service, cache *price.Cache) (price.Source, error) {
 	switch {
 	case service.Cloud == catalog.AWS:
-		cfg, err := access.aws(ctx, service.Region)
+		cfg, err := access.aws(ctx, service.Region, v1.Credentials(service.Account))
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +118,8 @@ func (c costs) prefetchPools(request engine.Request) {
 	likely := price.Nodes{}
 	for _, object := range selected {
 		if pool, isPool := object.(*v1.WorkerPool); isPool {
-			likely[price.Account{}] = append(likely[price.Account{}], capacity.KindsOf(pool)...)
+			account := price.Account(pool.Identity().Credentials)
+			likely[account] = append(likely[account], capacity.KindsOf(pool)...)
 		}
 	}
 	c.Prefetch(likely)
@@ -144,7 +136,7 @@ func (c costs) prefetchNodes(s *cluster.Snapshot) {
 
 // add sets a plan's costs, and returns what to tell the user of those that it lacks.
 func (c costs) add(p *plan.Plan) (notes string) {
-	for _, note := range c.Price(p, func(plan.Resource) price.Account { return price.Account{} }) {
+	for _, note := range c.Price(p, func(r plan.Resource) price.Account { return price.Account(r.Identity().Credentials) }) {
 		notes += output.Sanitize(note) + "\n"
 	}
 	return notes

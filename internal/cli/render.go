@@ -52,7 +52,7 @@ func (a *app) printUserData(ctx context.Context, r *runner) error {
 		return err
 	}
 	if len(objects) != 1 {
-		return &usageError{"user data is printed for one pool at a time", a.commandLine("--pool", objects[0].Identity().String())}
+		return &usageError{"user data is printed for one pool at a time", a.commandLine("--pool", planner.PoolNames(objects)[0])}
 	}
 	pool, isPool := objects[0].(*v1.WorkerPool)
 	if !isPool {

@@ -75,15 +75,26 @@ func withPositions(set *load.Set, err error) error {
 	}
 	parts := split(err)
 	for i, part := range parts {
-		about, isAbout := errors.AsType[*planner.ObjectError](part)
-		fault, isFault := errors.AsType[v1.Fault](part)
-		if !isAbout || !isFault {
+		object, fault := faultIn(part)
+		if object == nil {
 			continue
 		}
-		at := slices.IndexFunc(set.Documents, func(d *load.Document) bool { return d.Object.Identity() == about.Object.Identity() })
+		at := slices.IndexFunc(set.Documents, func(d *load.Document) bool { return d.Object.Identity() == object.Identity() })
 		if at >= 0 {
 			parts[i] = set.Documents[at].Locate(fault)
 		}
 	}
 	return errors.Join(parts...)
+}
+
+// faultIn returns the document and the field that an error is about. The document is nil if there is no such field.
+func faultIn(err error) (v1.Object, v1.Fault) {
+	about, isAbout := errors.AsType[*planner.ObjectError](err)
+	if fault, isFault := errors.AsType[v1.Fault](err); isAbout && isFault {
+		return about.Object, fault
+	}
+	if signIn, ok := errors.AsType[*planner.CredentialsError](err); ok {
+		return signIn.Object, v1.Fault{Path: signIn.Path, Cause: output.Advice.Explain(err)}
+	}
+	return nil, v1.Fault{}
 }

@@ -45,7 +45,8 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			all := newClouds()
-			w := &world{t: t, cloud: all.aws}
+			w := &world{t: t, clouds: all, cloud: all.aws}
+			all.organization.AddUser(all.secondAWS, secondKey)
 			var err error
 			if w.server, err = all.serve(0); err != nil {
 				return err
@@ -61,7 +62,7 @@ func TestScripts(t *testing.T) {
 				copyFiles(env.WorkDir, "testdata", "web.yaml"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "cloud": cloud, "cluster": clusterCommand, "await": await,
+			"exits": exits, "cloud": cloud, "cluster": clusterCommand, "fleet": fleetCommand, "await": await,
 			"edit": edit, "recode": recode, "capture": capture, "onejson": oneJSON, "decoy": decoy,
 		},
 	})
@@ -84,10 +85,14 @@ type worldKey struct{}
 
 type world struct {
 	t      *testing.T
+	clouds clouds
+	// cloud is the AWS account that the commands look at.
 	cloud  *awssim.Cloud
 	server *sandbox.Server
 	// cluster is nil until the script starts one.
 	cluster *kubesim.Cluster
+	// fleet holds several clusters by their contexts.
+	fleet map[string]*kubesim.Cluster
 }
 
 // exits STATUS COMMAND... runs a command, and checks its exit status.

@@ -59,7 +59,7 @@ type controller struct {
 
 	mu   sync.Mutex
 	jobs map[*job]bool
-	// retries are keyed by the inputs of the set that failed.
+	// retries are keyed by the attempt of the set that failed.
 	retries map[string]retryState
 	// unsaved holds the failures that could not be written to status yet, by the UID of their resource.
 	unsaved map[types.UID]failure
@@ -135,6 +135,10 @@ func (c *controller) engine(known secrets) *engine.Engine {
 	e.ShareLease, e.Version, e.Command = true, c.Version, history.Controller
 	e.Connect = func(string) (*kube.Client, error) { return c.cluster, nil }
 	e.Open = func(ctx context.Context, place v1.Place) (backend.Backend, error) {
+		// A claim or a cloud roll's record may name one, though no spec can.
+		if place.Credentials.Profile != "" {
+			return nil, errors.New("the controller uses no AWS profile, and so not " + place.Credentials.Profile)
+		}
 		return c.Open(ctx, place, bootstrap.Sources{Secret: known.read})
 	}
 	return &e

@@ -55,8 +55,8 @@ func (c *controller) stopStaleJobs(running []*job, sets []*resourceSet) []*resou
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.retries, func(inputs string, _ retryState) bool {
-		return !slices.ContainsFunc(sets, func(set *resourceSet) bool { return set.inputs == inputs })
+	maps.DeleteFunc(c.retries, func(attempt string, _ retryState) bool {
+		return !slices.ContainsFunc(sets, func(set *resourceSet) bool { return set.attempt() == attempt })
 	})
 	return slices.DeleteFunc(slices.Clone(sets), func(set *resourceSet) bool {
 		return slices.ContainsFunc(set.resources, func(r *resource) bool { return busy[r.String()] })
@@ -73,7 +73,7 @@ func (j *job) matches(set *resourceSet) bool {
 	mustStop := set.blockedBy != nil || set.hasAnnotation(v1.PausedAnnotation) || approvalAdded
 	// The set has not been planned, so it cannot know yet that it is to go back.
 	sameIntent := set.intent == j.intent || (j.intent == intentGoBack && set.intent == intentApply)
-	return set.inputs == j.inputs && sameIntent && !mustStop
+	return set.attempt() == j.attempt() && sameIntent && !mustStop
 }
 
 func (j *job) has(r *resource) bool {
@@ -84,17 +84,17 @@ func (j *job) has(r *resource) bool {
 func (c *controller) schedule(set *resourceSet) (state, *job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last, waited := c.retries[set.inputs]
+	last, waited := c.retries[set.attempt()]
 	switch closed := set.closedWindow(); {
 	case set.earlierWave != nil:
 		return *set.earlierWave, nil
 	case closed != nil:
 		last = waitingForWindow(closed)
-		c.retries[set.inputs] = last
+		c.retries[set.attempt()] = last
 		return last.state, nil
 	case set.inLaterWave && !waited:
 		last = c.settling()
-		c.retries[set.inputs] = last
+		c.retries[set.attempt()] = last
 		return last.state, nil
 	case last.state.reason == reasonWaitingForWindow && !set.stillWaitsForWindow():
 		// What is to be done has changed, as when the command line has finished the rollout.
@@ -134,12 +134,12 @@ func (c *controller) finish(j *job, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.jobs, j)
-	next := c.retries[j.inputs]
+	next := c.retries[j.attempt()]
 	_, held := errors.AsType[*kube.HeldError](err)
 	closed, waits := errors.AsType[*rollout.WindowClosed](err)
 	switch {
 	case err == nil:
-		delete(c.retries, j.inputs)
+		delete(c.retries, j.attempt())
 		return
 	case waits:
 		next = waitingForWindow(closed)
@@ -154,5 +154,5 @@ func (c *controller) finish(j *job, err error) {
 		}
 		next.retryAt = time.Now().Add(c.backoff(next.failures))
 	}
-	c.retries[j.inputs] = next
+	c.retries[j.attempt()] = next
 }

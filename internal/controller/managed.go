@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/claim"
+	"github.com/poolwright/poolwright/internal/engine"
 )
 
 var errSuperseded = errors.New("the resource has changed since it was planned")
@@ -59,13 +60,20 @@ func (r *resource) readManaged() {
 			pool.Spec.Rollout.Allow = allow
 		}
 	}
+	// The role that the claim names may be gone. Another of the same account reaches the same pool.
+	if r.doc != nil && isPool && pool.Spec.AWS() != nil {
+		now := r.doc.Object.Identity().Credentials
+		if now.RoleAccount() == pool.Identity().Credentials.RoleAccount() {
+			pool.Spec.AWS().SetCredentials(now)
+		}
+	}
 	object.Default()
 	r.managed = object
 }
 
-// samePool reports whether two objects identify the same cloud resource.
+// samePool reports whether two objects identify the same cloud resource, if they are in one account.
 func samePool(a, b v1.Object) bool {
-	if a.Identity() != b.Identity() {
+	if a.Identity().WithoutCredentials() != b.Identity().WithoutCredentials() {
 		return false
 	}
 	x, ok := a.(*v1.WorkerPool)
@@ -82,11 +90,15 @@ func sameNames(a, b v1.Object) bool {
 }
 
 // wouldOrphan reports whether the spec now identifies another pool than the one it managed, without replacing that one.
-func (r *resource) wouldOrphan() bool {
-	if r.deleting() || r.fault != nil || r.managed == nil {
-		return false
+func (r *resource) wouldOrphan(ctx context.Context, e *engine.Engine) (bool, error) {
+	switch {
+	case r.deleting() || r.fault != nil || r.managed == nil:
+		return false, nil
+	case !samePool(r.managed, r.doc.Object) && !replaces(r.doc.Object, r.managed):
+		return true, nil
 	}
-	return !samePool(r.managed, r.doc.Object) && !replaces(r.doc.Object, r.managed)
+	same, err := e.SameAccount(ctx, r.managed, r.doc.Object)
+	return !same && err == nil, err
 }
 
 // addFinalizer adds the finalizer, and the claim, which says what that is to delete.

@@ -39,6 +39,8 @@ type resource struct {
 	warnings []string
 	// managed is the stub in claim.Annotation, or nil.
 	managed v1.Object
+	// orphans is what wouldOrphan said when the resource was planned.
+	orphans bool
 	// predecessor is the deleted resource whose pool this one replaces, or nil.
 	predecessor *resource
 	// deletedWith names the namespace or CRD whose deletion has cascaded to the resource.
@@ -200,6 +202,9 @@ func forbiddenFields(doc *load.Document, namespace string) []v1.Fault {
 	if isPool && pool.Spec.KubeContext != "" {
 		refuse(v1.Path{"spec", "kubeContext"}, "remove it, since the controller serves its own cluster")
 	}
+	if id := doc.Object.Identity(); id.Credentials.Profile != "" {
+		refuse(v1.Path{"spec", string(id.Backend), "profile"}, "use roleARN, since a profile is read from the controller's own disk")
+	}
 	for _, source := range doc.Sources {
 		ref := source.SecretRef
 		switch {
@@ -229,7 +234,7 @@ func findConflicts(resources []*resource) {
 			added = append(added, r.doc)
 		}
 	}
-	conflicts := load.Conflicts(append(existing, added...))
+	conflicts := load.ConflictsInOneAccount(append(existing, added...))
 	for _, r := range resources {
 		if problems := conflicts[r.doc]; len(problems) > 0 {
 			r.fault = problems
@@ -254,5 +259,5 @@ func findConflicts(resources []*resource) {
 
 func replaces(object, old v1.Object) bool {
 	pool, ok := object.(*v1.WorkerPool)
-	return ok && pool.Spec.Replaces != nil && pool.Replaced().Identity() == old.Identity()
+	return ok && pool.Spec.Replaces != nil && pool.Replaced().Identity().WithoutCredentials() == old.Identity().WithoutCredentials()
 }

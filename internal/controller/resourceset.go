@@ -31,6 +31,8 @@ type resourceSet struct {
 	inputs string
 	// release1Inputs is that digest as the first release made it, which a status may still hold.
 	release1Inputs string
+	// roles are those that the resources assume, which inputs leaves out.
+	roles string
 	// blockedBy, if not nil, keeps the set from being applied whatever its plan.
 	blockedBy *state
 	// queuedBehind, if not nil, is a pool that must finish going back before this set may remove a node.
@@ -176,7 +178,7 @@ func (set *resourceSet) planDeletion(all []*resource) {
 }
 
 func inCloud(object v1.Object) v1.Identity {
-	return object.Identity().InCloud(object.Claim().CloudName)
+	return object.Identity().WithoutCredentials().InCloud(object.Claim().CloudName)
 }
 
 // buildRequest narrows the request to the set, and digests its inputs.
@@ -185,6 +187,7 @@ func (set *resourceSet) buildRequest(known secrets) {
 	for _, r := range set.resources {
 		id := r.object().Identity()
 		set.request.Only = append(set.request.Only, id.String())
+		set.roles += id.Credentials.RoleARN
 		if !r.deleting() && r.hasAnnotation(v1.AdoptAnnotation) {
 			set.request.AdoptOnly = append(set.request.AdoptOnly, id)
 		}
@@ -204,7 +207,7 @@ func (set *resourceSet) digestInputs(known secrets, objectOf func(*resource) v1.
 	facts := json.NewEncoder(hash)
 	for _, r := range set.resources {
 		// These cannot fail: the values came from JSON, and a hash takes any write.
-		_ = facts.Encode([]any{r.GetUID(), set.request.Destroy, objectOf(r)})
+		_ = facts.Encode([]any{r.GetUID(), set.request.Destroy, withoutCredentials(objectOf(r))})
 		for _, ref := range r.secretRefs() {
 			if secret := known[ref.Name]; secret != nil {
 				_ = facts.Encode(secret.Data[ref.Key])
@@ -213,6 +216,20 @@ func (set *resourceSet) digestInputs(known secrets, objectOf func(*resource) v1.
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
+
+// withoutCredentials lets an approval and a failure outlast a change of role.
+func withoutCredentials(object v1.Object) v1.Object {
+	pool, ok := object.(*v1.WorkerPool)
+	if !ok || pool.Spec.AWS() == nil {
+		return object
+	}
+	pool = pool.DeepCopy()
+	pool.Spec.AWS().SetCredentials(v1.Credentials{})
+	return pool
+}
+
+// attempt is what a job works from. When it changes, a running job stops, and a failed one is tried again at once.
+func (set *resourceSet) attempt() string { return set.inputs + set.roles }
 
 // release1Object returns the object with the first release's defaults.
 func (r *resource) release1Object() v1.Object {
@@ -239,7 +256,10 @@ func planSets(ctx context.Context, e *engine.Engine, sets []*resourceSet) {
 		set := planned[i]
 		set.plan, set.readyNodes, set.err = outcome.Plan, outcome.ReadyNodes, outcome.Err
 		for _, r := range set.resources {
-			if r.wouldOrphan() {
+			var err error
+			if r.orphans, err = r.wouldOrphan(ctx, e); err != nil {
+				set.plan, set.err = nil, cmp.Or(set.err, err)
+			} else if r.orphans {
 				set.checkIdentityChange(ctx, e, r)
 			}
 		}
@@ -261,11 +281,14 @@ func (set *resourceSet) checkIdentityChange(ctx context.Context, e *engine.Engin
 	if errors.Is(err, planner.ErrNotOurs) || (err == nil && !p.Pending()) {
 		return
 	}
-	old := r.managed.Identity()
+	old, place := r.managed.Identity(), r.managed.Identity().Location
+	if old.Credentials != r.doc.Object.Identity().Credentials {
+		place += ", in the account of " + old.Credentials.String()
+	}
 	set.blockedBy = new(blocked(reasonIdentityChanged, fmt.Sprintf(
 		"%s manages %s (%s, %s), and its spec now means another, which would leave that one running unmanaged; "+
 			"undo the edit, name it in spec.replaces, or remove the annotation %s to leave it behind",
-		r, old, old.Backend, old.Location, claim.Annotation)))
+		r, old, old.Backend, place, claim.Annotation)))
 }
 
 // planOf returns a resource's part of the plan, or nil.

@@ -205,7 +205,7 @@ func (set *resourceSet) fillStatus(r *resource, status *v1.Status) {
 	}
 	status.Action, status.Digest, status.Nodes, status.Changes, status.Findings, status.Notes = "", "", nil, nil, nil, r.warnings
 	p := set.planOf(r)
-	if p == nil || (r.wouldOrphan() && set.blockedBy != nil) {
+	if p == nil || (r.orphans && set.blockedBy != nil) {
 		return
 	}
 	status.Backend, status.CloudName, status.Action = string(p.Backend), p.CloudName, string(p.Action)

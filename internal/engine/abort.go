@@ -47,7 +47,11 @@ func (e *Engine) Abort(ctx context.Context, request Request) (aborted []Aborted,
 					return planner.About(op.Doc, err)
 				}
 				if found {
-					aborted = append(aborted, Aborted{Pool: live.Object.Identity().String(), CloudName: live.CloudName, Extra: surge})
+					name := op.Name()
+					if id := live.Object.Identity(); id != op.Doc.Identity() {
+						name = id.String()
+					}
+					aborted = append(aborted, Aborted{Pool: name, CloudName: live.CloudName, Extra: surge})
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -35,21 +36,26 @@ func checkExpected(ctx context.Context, expected string, ops []*planner.Operatio
 }
 
 func storeApprovals(ctx context.Context, planDigest string, ops []*planner.Operation) {
+	for _, in := range onePerCluster(ops) {
+		if approvals := approvalsFor(in.Cluster.ID, planDigest, ops); len(approvals) > 0 {
+			_ = in.Cluster.Client.Store(ctx, approvals)
+		}
+	}
+}
+
+// approvalsFor returns what a cluster is to store. Two accounts' pools may have one key, and then each is in its own cluster.
+func approvalsFor(clusterID, planDigest string, ops []*planner.Operation) map[string][]byte {
 	approvals := map[string][]byte{}
 	for _, op := range ops {
-		if planDigest != "" && op.Approval != "" && op.Action != plan.None {
+		taken := approvals[approvalKey(op)] != nil && op.Cluster.ID != clusterID
+		if planDigest != "" && op.Approval != "" && op.Action != plan.None && !taken {
 			approvals[approvalKey(op)] = []byte(op.Approval)
 			if op.Image() != "" {
 				approvals[imageKey(op)] = []byte(imagePrefix(planDigest, op) + op.Image())
 			}
 		}
 	}
-	if len(approvals) == 0 {
-		return
-	}
-	for _, client := range clients(ops) {
-		_ = client.Store(ctx, approvals)
-	}
+	return approvals
 }
 
 func deleteApprovals(ctx context.Context, ops []*planner.Operation) {
@@ -84,7 +90,11 @@ func outdatedApprovedImages(ctx context.Context, planDigest string, ops []*plann
 		if op.Image() == "" {
 			continue
 		}
-		for _, value := range stored[imageKey(op)] {
+		values := stored[imageKey(op)]
+		if len(slices.Compact(slices.Clone(values))) > 1 {
+			values = readStored(ctx, []*planner.Operation{op})[imageKey(op)] // Another account's pool has the same key.
+		}
+		for _, value := range values {
 			if image, found := strings.CutPrefix(value, imagePrefix(planDigest, op)); found && image != op.Image() {
 				images[op.Doc.Identity()] = image
 			}

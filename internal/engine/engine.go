@@ -142,6 +142,15 @@ func (e *Engine) PlanEach(ctx context.Context, requests []Request) []Outcome {
 	return outcomes
 }
 
+// SameAccount reports whether the credentials of two documents lead to one account.
+func (e *Engine) SameAccount(ctx context.Context, a, b v1.Object) (bool, error) {
+	p, _, err := e.open(ctx, Request{})
+	if err != nil {
+		return false, err
+	}
+	return p.SameAccount(ctx, a, b)
+}
+
 // Export describes the request's resources for another tool. It writes nothing.
 func (e *Engine) Export(ctx context.Context, request Request) ([]backend.Export, error) {
 	p, _, err := e.open(ctx, request)

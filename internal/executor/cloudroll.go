@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/retry"
 	"github.com/poolwright/poolwright/internal/rollout"
 )
 
@@ -61,7 +62,7 @@ func (r *poolRun) cloudRoll(ctx context.Context) error {
 // noteCloudRoll lets other runs in the cluster know of the roll, which goes on if this run dies.
 func (r *poolRun) noteCloudRoll(ctx context.Context) error {
 	if r.record.CloudRoll == nil {
-		r.record.CloudRoll = &rollout.CloudRoll{Pool: r.op.Doc.(*v1.WorkerPool).Stub(), Nodes: map[string]types.UID{}}
+		r.record.CloudRoll = &rollout.CloudRoll{Nodes: map[string]types.UID{}}
 		r.record.CloudRoll.Kubelets = map[string]string{}
 		for _, instance := range r.op.Instances {
 			for _, node := range r.nodesOf([]backend.Instance{instance}) {
@@ -70,7 +71,7 @@ func (r *poolRun) noteCloudRoll(ctx context.Context) error {
 			}
 		}
 	}
-	r.record.CloudRoll.Since = time.Now()
+	r.record.CloudRoll.Pool, r.record.CloudRoll.Since = r.op.Doc.(*v1.WorkerPool).Stub(), time.Now()
 	return r.step(ctx, r.op, r.record.Save)
 }
 
@@ -106,7 +107,7 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 	for _, record := range records {
 		roll := record.CloudRoll
 		if time.Since(roll.Since) > longestCloudRoll {
-			if _, err := r.Planner.Finder(roll.Pool)(ctx); err != nil {
+			if _, err := r.finder(roll.Pool)(ctx); err != nil {
 				continue
 			}
 		}
@@ -119,7 +120,7 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 		}
 	}
 	for _, pool := range rolling {
-		if pool.Identity() == r.op.Doc.Identity() {
+		if pool.Identity().WithoutCredentials() == r.op.Doc.Identity().WithoutCredentials() {
 			continue
 		}
 		if err := r.awaitCloudRoll(ctx, pool); err != nil {
@@ -129,8 +130,31 @@ func (r *poolRun) awaitCloudRolls(ctx context.Context) error {
 	return nil
 }
 
+// finder reads another pool of the cluster. Its record has the credentials of whoever began the roll, which this
+// run may lack, or which may have changed since. So this pool's own are tried first.
+func (r *poolRun) finder(pool *v1.WorkerPool) func(context.Context) (*backend.Observed, error) {
+	asRecorded, own := r.Planner.Finder(pool), r.op.Spec().AWS()
+	if own == nil || pool.Spec.AWS() == nil || own.Credentials() == pool.Identity().Credentials {
+		return asRecorded
+	}
+	pool = pool.DeepCopy()
+	pool.Spec.AWS().SetCredentials(own.Credentials())
+	withOwn := r.Planner.Finder(pool)
+	return func(ctx context.Context) (*backend.Observed, error) {
+		live, ownErr := withOwn(ctx)
+		if live != nil {
+			return live, nil
+		}
+		live, err := asRecorded(ctx)
+		if live == nil && err == nil && retry.IsTransient(ownErr) {
+			err = ownErr
+		}
+		return live, err
+	}
+}
+
 func (r *poolRun) awaitCloudRoll(ctx context.Context, pool *v1.WorkerPool) error {
-	name, find := pool.Identity().String(), r.Planner.Finder(pool)
+	name, find := pool.Identity().String(), r.finder(pool)
 	err := r.step(ctx, nil, func(ctx context.Context) error {
 		return poll.Until(ctx, r.Poll, func() (bool, error) {
 			live, err := find(ctx)

@@ -24,15 +24,33 @@ type conflicts struct {
 	identities, replaced claims
 	// These keys are a name in the cloud, with the scope in which that name must be unique.
 	cloudNames, templates claims
+	oneAccount            bool
+}
+
+// identity leaves out credentials that cannot lead to another resource: on Ocean, it is Spot's account that has the pool.
+func (c conflicts) identity(object v1.Object) v1.Identity {
+	id := object.Identity()
+	if c.oneAccount || id.Account != "" {
+		return id.WithoutCredentials()
+	}
+	return id
 }
 
 // Conflicts returns the problems of each document that would manage the same resource as another. Of
-// two that claim one name, the later is at fault.
-func Conflicts(documents []*Document) map[*Document]Problems {
+// two that claim one name, the later is at fault. Other credentials are taken to lead to another account.
+func Conflicts(documents []*Document) map[*Document]Problems { return findConflicts(documents, false) }
+
+// ConflictsInOneAccount is Conflicts, whatever credentials the documents name.
+func ConflictsInOneAccount(documents []*Document) map[*Document]Problems {
+	return findConflicts(documents, true)
+}
+
+func findConflicts(documents []*Document, oneAccount bool) map[*Document]Problems {
 	c := conflicts{found: map[*Document]Problems{}, identities: claims{}, replaced: claims{}, cloudNames: claims{}, templates: claims{}}
+	c.oneAccount = oneAccount
 	var distinct []*Document
 	for _, d := range documents {
-		id := d.Object.Identity()
+		id := c.identity(d.Object)
 		if id.Name == "" || id.Location == "" || id.Kind == v1.KindWorkerPool && id.Cluster == "" {
 			continue
 		}
@@ -65,7 +83,7 @@ func describe(d *Document) string {
 
 // checkCloudName reports whether no earlier document has the same name in the cloud.
 func (c conflicts) checkCloudName(d *Document) bool {
-	id, path := d.Object.Identity(), v1.Path{"spec", "cloudName"}
+	id, path := c.identity(d.Object), v1.Path{"spec", "cloudName"}
 	if d.isUndecoded(path) {
 		return false
 	}
@@ -79,7 +97,7 @@ func (c conflicts) checkCloudName(d *Document) bool {
 }
 
 func (c conflicts) checkLaunchTemplate(d *Document, pool *v1.WorkerPool) {
-	id := pool.Identity()
+	id := c.identity(pool)
 	aws, path := pool.Spec.AWS(), v1.Path{"spec", string(id.Backend), "launchTemplate"}
 	if !pool.Spec.Traits().UsesLaunchTemplate || aws.LaunchTemplate.External() {
 		return
@@ -89,7 +107,8 @@ func (c conflicts) checkLaunchTemplate(d *Document, pool *v1.WorkerPool) {
 	}
 	// A region's templates share one namespace, whatever the backend.
 	name := pool.TemplateName()
-	if first := c.templates.claim(v1.Identity{Place: v1.Place{Location: id.Location}, Name: name}, d); first != nil {
+	place := v1.Place{Location: id.Location, Credentials: id.Credentials}
+	if first := c.templates.claim(v1.Identity{Place: place, Name: name}, d); first != nil {
 		c.at(d, path.Child("name"), fmt.Sprintf("%s and %s would both write to the launch template %q", id, describe(first), name),
 			"give each its own launchTemplate.name")
 	}
@@ -99,7 +118,7 @@ func (c conflicts) checkReplaces(d *Document, pool *v1.WorkerPool) {
 	if pool.Spec.Replaces == nil {
 		return
 	}
-	old, path := pool.Replaced().Identity(), v1.Path{"spec", "replaces"}
+	old, path := c.identity(pool.Replaced()), v1.Path{"spec", "replaces"}
 	if existing := c.identities[old]; existing == d {
 		return // Validate reports a pool that replaces itself.
 	} else if existing != nil {

@@ -55,6 +55,9 @@ type Resource struct {
 	Location string     `json:"location"`
 	// Account is the Google project or the Spot account.
 	Account string `json:"account,omitempty"`
+	// Profile and RoleARN are the AWS credentials that its file names.
+	Profile string `json:"profile,omitempty"`
+	RoleARN string `json:"roleARN,omitempty"`
 	// CloudName is the name that it has, or will have, in the cloud.
 	CloudName string   `json:"cloudName"`
 	Action    Action   `json:"action"`
@@ -91,7 +94,9 @@ type Resource struct {
 
 // Identity returns that of the resource's document.
 func (r Resource) Identity() v1.Identity {
-	return v1.Identity{Kind: r.Kind, Cluster: r.Cluster, Name: r.Name, Place: v1.Place{Backend: r.Backend, Location: r.Location, Account: r.Account}}
+	return v1.Identity{Kind: r.Kind, Cluster: r.Cluster, Name: r.Name, Place: v1.Place{
+		Backend: r.Backend, Location: r.Location, Account: r.Account, Credentials: v1.Credentials{Profile: r.Profile, RoleARN: r.RoleARN},
+	}}
 }
 
 // Action is what will be done to a resource.
@@ -181,7 +186,7 @@ func (r *Resource) FillLists() {
 }
 
 func (r Resource) key() string {
-	return fmt.Sprint(r.Cluster, " ", r.Name, " ", r.Kind, " ", r.Backend, " ", r.Location, " ", r.Account)
+	return fmt.Sprint(r.Cluster, " ", r.Name, " ", r.Kind, " ", r.Backend, " ", r.Location, " ", r.Account, " ", r.Profile, " ", r.RoleARN)
 }
 
 // InOrder returns the resources as they are changed, after those that are not.

@@ -19,7 +19,7 @@ func (p *Planner) checkRevocations(ctx context.Context, ops []*Operation) error 
 	var gone []backend.Observed
 	for _, op := range ops {
 		for _, pool := range slices.Concat(op.Orphans, op.Retire) {
-			deletion := backend.Deletion{Pool: pool, Gone: gone, Emptied: op.Retire, Staying: desiredPools(ops, op.Doc.Identity().Cluster)}
+			deletion := backend.Deletion{Pool: pool, Gone: gone, Emptied: op.Retire, Staying: p.desiredBeside(ctx, op, ops)}
 			revoked, err := p.revokedAccess(ctx, deletion)
 			if err != nil {
 				return About(op.Doc, err)
@@ -34,10 +34,11 @@ func (p *Planner) checkRevocations(ctx context.Context, ops []*Operation) error 
 	return nil
 }
 
-func desiredPools(ops []*Operation, cluster string) []*v1.WorkerPool {
+// desiredBeside returns the pools that an Operation's cluster is to have.
+func (p *Planner) desiredBeside(ctx context.Context, own *Operation, ops []*Operation) []*v1.WorkerPool {
 	var pools []*v1.WorkerPool
 	for _, op := range ops {
-		if op.Desired != nil && op.Doc.Identity().Cluster == cluster {
+		if op.Desired != nil && op.Doc.Identity().Cluster == own.Doc.Identity().Cluster && !p.knownApart(ctx, op.Doc, own.Doc) {
 			pools = append(pools, op.Desired.Pool())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
@@ -35,6 +36,12 @@ func (op *Operation) fingerprint() string {
 	}
 	if op.Remove > 0 || op.resumesDrains() {
 		facts = append(facts, op.howNodesGo())
+	}
+	// Another role may apply what was reviewed, but not to another account's pool of the same name.
+	if op.Doc.Identity().Credentials != (v1.Credentials{}) {
+		for _, live := range op.LivePools() {
+			facts = append(facts, live.UID)
+		}
 	}
 	return backend.Digest(facts...)
 }

@@ -251,4 +251,6 @@ func (op *Operation) removedLabels() []string {
 	return backend.RemovedFrom(op.Spec(), labels, nil).Labels
 }
 
-func (op *Operation) findingObject() string { return op.Doc.Identity().Kind + "/" + op.Name() }
+func (op *Operation) findingObject() string {
+	return op.Doc.Identity().Kind + "/" + op.Doc.Identity().String()
+}

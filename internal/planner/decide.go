@@ -18,7 +18,7 @@ import (
 // decide is the one place that works out what a change will do. It does no I/O.
 func decide(m *match, r Request) *Operation {
 	op := &Operation{
-		Doc: m.doc, Desired: m.desired, Retire: m.retire, Orphans: m.orphans, Retiring: m.retiring(),
+		Doc: m.doc, name: m.name, Desired: m.desired, Retire: m.retire, Orphans: m.orphans, Retiring: m.retiring(),
 		Strategy: plan.Unchanged, Goal: goalOf(m.doc, m.desired), bound: m.bound, successorRoll: m.successorRoll,
 		NativeBackend: m.nativeBackend, Cluster: m.cluster, NoDrain: r.NoDrain, Deferred: m.deferred(r),
 		Replace:       Replacement{Outdated: !r.NoRoll, OnRequest: r.Roll, MarkAll: m.markAll, OnlyNamed: len(r.Nodes) > 0, IDs: m.chosen},

@@ -28,7 +28,11 @@ type ObjectError struct {
 }
 
 func (e *ObjectError) Error() string {
-	return fmt.Sprintf("%s: %v", e.Object.Identity(), e.Err)
+	id := e.Object.Identity()
+	if id.Credentials != (v1.Credentials{}) {
+		return fmt.Sprintf("%s@%s: %v", id, id.Credentials.Label(), e.Err) // Another account may have a pool of that name.
+	}
+	return fmt.Sprintf("%s: %v", id, e.Err)
 }
 
 func (e *ObjectError) Unwrap() error { return e.Err }

@@ -20,6 +20,9 @@ func (p *Planner) Export(ctx context.Context) ([]backend.Export, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkAccounts(ctx); err != nil {
+		return nil, err
+	}
 	matches, err := p.matchByKind(func(m *match, earlier map[v1.Identity]*match) error {
 		if err := m.bindDependency(earlier, live); err != nil {
 			return err
@@ -85,6 +88,9 @@ func onlyMetadata(change backend.Change) bool {
 func (p *Planner) Managed(ctx context.Context) ([]*Operation, error) {
 	live, err := p.List(ctx, p.selected)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.checkAccounts(ctx); err != nil {
 		return nil, err
 	}
 	var matches []*match

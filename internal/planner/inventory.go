@@ -20,9 +20,15 @@ type Inventory struct {
 	// resources may hold several for an identity, while one replaces another.
 	resources map[v1.Identity][]backend.Observed
 	orphans   map[v1.Identity][]backend.Observed
-	byUID     map[string]backend.Observed
+	byUID     map[listedUID]backend.Observed
 	// byName is keyed by Identity.InCloud.
 	byName map[v1.Identity]backend.Observed
+}
+
+// listedUID is a resource as some credentials see it. Others may list the same one.
+type listedUID struct {
+	credentials v1.Credentials
+	uid         string
 }
 
 // List reads the documents' places afresh.
@@ -88,15 +94,19 @@ func (p *Planner) listPlace(ctx context.Context, place v1.Place, docs []v1.Objec
 
 func (p *Planner) listAlone(ctx context.Context, place v1.Place, docs []v1.Object) ([]backend.Observed, error) {
 	if err := p.unopened[place]; err != nil {
-		return nil, err
+		return nil, inAccountOf(docs, err)
 	}
-	return p.readers[place].List(ctx, docs)
+	found, err := p.readers[place].List(ctx, docs)
+	if _, fromCloud := errors.AsType[backend.Explained](err); fromCloud {
+		err = inAccountOf(docs, err)
+	}
+	return found, err
 }
 
 func newInventory(found []backend.Observed) Inventory {
 	live := Inventory{
 		resources: map[v1.Identity][]backend.Observed{}, orphans: map[v1.Identity][]backend.Observed{},
-		byUID: map[string]backend.Observed{}, byName: map[v1.Identity]backend.Observed{},
+		byUID: map[listedUID]backend.Observed{}, byName: map[v1.Identity]backend.Observed{},
 	}
 	for _, resource := range found {
 		id := resource.Object.Identity()
@@ -105,7 +115,7 @@ func newInventory(found []backend.Observed) Inventory {
 			continue
 		}
 		live.resources[id] = append(live.resources[id], resource)
-		live.byUID[resource.UID], live.byName[id.InCloud(resource.CloudName)] = resource, resource
+		live.byUID[listedUID{id.Credentials, resource.UID}], live.byName[id.InCloud(resource.CloudName)] = resource, resource
 	}
 	return live
 }
@@ -141,16 +151,16 @@ func (live Inventory) Orphans(id v1.Identity) []backend.Observed { return live.o
 // predecessors returns the pools of other names that a document's pool takes
 // over from: the one that it names, and any that it was made to replace and
 // that the files do not have.
-func (live Inventory) predecessors(doc v1.Object, inFiles map[v1.Identity]bool) (pools, orphans []backend.Observed) {
+func (live Inventory) predecessors(doc v1.Object, inFiles namesakes) (pools, orphans []backend.Observed) {
 	if pool, ok := doc.(*v1.WorkerPool); ok && pool.Spec.Replaces != nil {
 		id := pool.Replaced().Identity()
 		pools, orphans = slices.Clone(live.resources[id]), live.orphans[id]
 	}
 	for _, own := range live.resources[doc.Identity()] {
 		for _, uid := range own.Replaces {
-			old, exists := live.byUID[uid]
+			old, exists := live.byUID[listedUID{doc.Identity().Credentials, uid}]
 			listed := slices.ContainsFunc(pools, func(pool backend.Observed) bool { return pool.UID == uid })
-			if exists && !listed && !inFiles[old.Object.Identity()] {
+			if exists && !listed && len(inFiles.of(old.Object.Identity())) == 0 {
 				pools = append(pools, old)
 			}
 		}

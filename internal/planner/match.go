@@ -15,6 +15,8 @@ import (
 // match is a document, and the live resources that it is about.
 type match struct {
 	doc v1.Object
+	// name is as in Operation.
+	name string
 	// bound is doc, with its dependency's name in the cloud filled in.
 	bound v1.Object
 	// dependency is the match of that dependency, if the request has its document.
@@ -90,11 +92,9 @@ func (p *Planner) matchByKind(fill func(m *match, earlier map[v1.Identity]*match
 }
 
 // matchDocument finds a document's resources, and plans the one that is to stay.
-func (p *Planner) matchDocument(
-	ctx context.Context, m *match, live Inventory, inFiles map[v1.Identity]bool, earlier map[v1.Identity]*match,
-) error {
+func (p *Planner) matchDocument(ctx context.Context, m *match, live Inventory, earlier map[v1.Identity]*match) error {
 	id := m.doc.Identity()
-	own, predecessors := m.findResources(live, inFiles)
+	own, predecessors := m.findResources(live, p.inFiles)
 	for _, resource := range m.retire {
 		if err := p.checkOwnership(m.doc, resource); err != nil {
 			return err
@@ -126,7 +126,7 @@ func (p *Planner) matchDocument(
 
 // findResources puts all of a document's resources in m.retire, from which planDesired then takes the one that stays.
 // It returns those of its own name, and those that it takes over from.
-func (m *match) findResources(live Inventory, inFiles map[v1.Identity]bool) (own, predecessors []backend.Observed) {
+func (m *match) findResources(live Inventory, inFiles namesakes) (own, predecessors []backend.Observed) {
 	id := m.doc.Identity()
 	own = live.resources[id]
 	predecessors, theirOrphans := live.predecessors(m.doc, inFiles)

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ import (
 // workload check judges it, and the executor runs it. None of them decides again.
 type Operation struct {
 	Doc v1.Object
+	// name is what Name returns.
+	name string
 	// Action is the plan's word for the Operation, and Strategy how it is carried out.
 	Action   plan.Action
 	Strategy plan.Strategy
@@ -136,8 +139,8 @@ func (r Replacement) Includes(instance backend.Instance) bool {
 	return r.Outdated && instance.Outdated
 }
 
-// Name returns the document's name in messages, such as "prod/web".
-func (op *Operation) Name() string { return op.Doc.Identity().String() }
+// Name returns the document's name in messages, such as "prod/web", or "prod/web@staging" if two accounts have one.
+func (op *Operation) Name() string { return cmp.Or(op.name, op.Doc.Identity().String()) }
 
 // Spec returns the spec of a document that is a pool.
 func (op *Operation) Spec() *v1.PoolSpec { return &op.Doc.(*v1.WorkerPool).Spec }

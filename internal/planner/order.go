@@ -60,7 +60,7 @@ func inOrder(ops []*Operation) []*Operation {
 func byName(a, b *Operation) int {
 	x, y := a.Doc.Identity(), b.Doc.Identity()
 	return cmp.Or(cmp.Compare(x.Cluster, y.Cluster), cmp.Compare(x.Name, y.Name),
-		cmp.Compare(x.Backend, y.Backend), cmp.Compare(x.Location, y.Location), cmp.Compare(x.Account, y.Account))
+		cmp.Compare(x.Backend, y.Backend), cmp.Compare(x.Location, y.Location), cmp.Compare(x.Account, y.Account), cmp.Compare(a.Name(), b.Name()))
 }
 
 func falseFirst(a, b bool) int {

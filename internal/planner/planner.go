@@ -25,10 +25,11 @@ import (
 type Planner struct {
 	request  Request
 	selected []v1.Object
+	inFiles  namesakes
 	readers  map[v1.Place]backend.Reader
 	// unopened holds why a place has no reader.
 	unopened map[v1.Place]error
-	// open serves Finder, for places that the request is not about.
+	// open is for places that the request is not about.
 	open     func(v1.Place) (backend.Reader, error)
 	clusters *Clusters
 	// list is listAlone, unless PlanEach has planners share their listings.
@@ -45,7 +46,7 @@ func New(request Request, open func(v1.Place) (backend.Reader, error), clusters 
 	p := &Planner{
 		request: request, selected: selected, readers: map[v1.Place]backend.Reader{}, unopened: map[v1.Place]error{}, open: open, clusters: clusters,
 	}
-	p.list = p.listAlone
+	p.list, p.inFiles = p.listAlone, newNamesakes(request.Objects)
 	for _, doc := range p.toList() {
 		place := doc.Identity().Place
 		if p.readers[place] != nil || p.unopened[place] != nil {
@@ -67,6 +68,9 @@ func (p *Planner) Plan(ctx context.Context) ([]*Operation, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	if err := parallel.Each(ops, checkDeletable); err != nil {
+		return nil, nil, err
+	}
+	if err := p.checkNewPoolAccounts(ctx, ops); err != nil {
 		return nil, nil, err
 	}
 	if err := p.checkRoom(ctx, ops); err != nil {
@@ -110,9 +114,11 @@ func (p *Planner) Operations(ctx context.Context) ([]*Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	inFiles := p.inFiles()
+	if err := p.checkAccounts(ctx); err != nil {
+		return nil, err
+	}
 	matches, err := p.matchByKind(func(m *match, earlier map[v1.Identity]*match) error {
-		return p.matchDocument(ctx, m, live, inFiles, earlier)
+		return p.matchDocument(ctx, m, live, earlier)
 	})
 	if err != nil {
 		return nil, err
@@ -121,21 +127,20 @@ func (p *Planner) Operations(ctx context.Context) ([]*Operation, error) {
 		return nil, err
 	}
 	if p.request.Prune {
-		matches = append(matches, prune(matches, live, inFiles)...)
+		deletions, err := p.withoutNamedElsewhere(ctx, prune(matches, live, p.inFiles))
+		if err != nil {
+			return nil, err
+		}
+		matches = append(matches, deletions...)
 	}
 	return p.decideAll(ctx, matches)
 }
 
-func (p *Planner) inFiles() map[v1.Identity]bool {
-	inFiles := map[v1.Identity]bool{}
-	for _, object := range p.request.Objects {
-		inFiles[object.Identity()] = true
-	}
-	return inFiles
-}
-
 func (p *Planner) decideAll(ctx context.Context, matches []*match) ([]*Operation, error) {
 	if err := p.clusters.attach(ctx, matches, p.request.NoDrain); err != nil {
+		return nil, err
+	}
+	if err := checkNamesakesApart(matches); err != nil {
 		return nil, err
 	}
 	if p.request.Roll {
@@ -146,6 +151,7 @@ func (p *Planner) decideAll(ctx context.Context, matches []*match) ([]*Operation
 	}
 	ops := make([]*Operation, len(matches))
 	for i, m := range matches {
+		m.name = p.inFiles.name(m.doc.Identity())
 		ops[i] = decide(m, p.request)
 	}
 	ops = slices.DeleteFunc(ops, (*Operation).pendingElsewhere)

@@ -35,7 +35,7 @@ func (r Request) checkPrune(selected []v1.Object) error {
 
 // prune returns a deletion for each pool that the files' owners have, and the files do
 // not. It leaves dependencies, which belong to no cluster and may serve other files.
-func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match {
+func prune(kept []*match, live Inventory, inFiles namesakes) []*match {
 	type scope struct {
 		place          v1.Place
 		cluster, owner string
@@ -51,16 +51,25 @@ func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match
 		}
 	}
 
+	// Several credentials may list one resource. The pools of all of those are its siblings.
+	siblingsOf := map[string][]*v1.WorkerPool{}
+	for _, list := range slices.Concat(inCredentialsOrder(live.resources), inCredentialsOrder(live.orphans)) {
+		for _, resource := range list {
+			siblingsOf[resource.UID] = append(siblingsOf[resource.UID], siblings[scopeOf(resource.Object)]...)
+		}
+	}
+
 	byID := map[v1.Identity]*match{}
 	collect := func(resources map[v1.Identity][]backend.Observed, add func(*match, backend.Observed)) {
-		for id, list := range resources {
+		for _, list := range inCredentialsOrder(resources) {
 			for _, resource := range list {
-				others := siblings[scopeOf(resource.Object)]
-				if others == nil || inFiles[id] || matched[resource.UID] {
+				id := resource.Object.Identity()
+				if siblings[scopeOf(resource.Object)] == nil || inFiles.has(id) || matched[resource.UID] {
 					continue
 				}
+				matched[resource.UID] = true
 				if byID[id] == nil {
-					byID[id] = &match{doc: documentFor(resource, others)}
+					byID[id] = &match{doc: documentFor(resource, siblingsOf[resource.UID])}
 				}
 				add(byID[id], resource)
 			}
@@ -69,7 +78,15 @@ func prune(kept []*match, live Inventory, inFiles map[v1.Identity]bool) []*match
 	collect(live.resources, func(m *match, resource backend.Observed) { m.retire = append(m.retire, resource) })
 	collect(live.orphans, func(m *match, resource backend.Observed) { m.orphans = append(m.orphans, resource) })
 	return slices.SortedFunc(maps.Values(byID), func(a, b *match) int {
-		return cmp.Compare(a.doc.Identity().String(), b.doc.Identity().String())
+		x, y := a.doc.Identity(), b.doc.Identity()
+		return cmp.Or(cmp.Compare(x.String(), y.String()), cmp.Compare(x.Credentials.String(), y.Credentials.String()))
+	})
+}
+
+// inCredentialsOrder fixes which credentials delete a pool that several list.
+func inCredentialsOrder(resources map[v1.Identity][]backend.Observed) [][]backend.Observed {
+	return slices.SortedFunc(maps.Values(resources), func(a, b []backend.Observed) int {
+		return cmp.Compare(a[0].Object.Identity().Credentials.String(), b[0].Object.Identity().Credentials.String())
 	})
 }
 

@@ -7,6 +7,7 @@ func (op *Operation) resource() plan.Resource {
 	id := op.Doc.Identity()
 	resource := plan.Resource{
 		Kind: id.Kind, Cluster: id.Cluster, Name: id.Name, Backend: id.Backend, Location: id.Location, Account: id.Account,
+		Profile: id.Credentials.Profile, RoleARN: id.Credentials.RoleARN,
 		CloudName: op.Doc.Claim().CloudName, Action: op.Action, Strategy: op.Strategy,
 		Changes: op.Changes, Notes: op.Notes, Impact: op.Impact, Fingerprint: op.fingerprint(), Image: op.Image(),
 		Nodes: plan.Nodes{Current: len(op.AllInstances()), Outdated: len(op.Outdated)},

@@ -17,8 +17,8 @@ func (p *Planner) GoingBack(ctx context.Context, op *Operation) (*Operation, err
 	if err != nil {
 		return nil, err
 	}
-	m := &match{doc: op.Doc, cluster: op.Cluster}
-	m.findResources(live, p.inFiles())
+	m := &match{doc: op.Doc, name: op.name, cluster: op.Cluster}
+	m.findResources(live, p.inFiles)
 	m.planGoingBack()
 	return decide(m, p.request), nil
 }

@@ -83,6 +83,21 @@ func matchesPool(pattern string, id v1.Identity) bool {
 	}
 }
 
+// selects also takes an account after an @: the profile, the account's ID if the file gives it, or "default" for no credentials.
+func (f selectionFlag) selects(pattern string, object v1.Object) bool {
+	pattern, account, hasAccount := strings.Cut(pattern, "@")
+	id := object.Identity()
+	if matches := f.matches(pattern, id); !matches || !hasAccount {
+		return matches
+	}
+	pool, ok := object.(*v1.WorkerPool)
+	if !ok || pool.Spec.AWS() == nil {
+		return false
+	}
+	names := []string{id.Credentials.Label(), id.Credentials.Profile, pool.Spec.AWS().AccountID}
+	return slices.ContainsFunc(names, func(name string) bool { return name != "" && glob(account, name) })
+}
+
 func glob(pattern, name string) bool {
 	matched, _ := path.Match(pattern, name) // narrow has checked the pattern.
 	return matched
@@ -102,24 +117,39 @@ func (f selectionFlag) narrow(objects []v1.Object, patterns []string, within str
 		case malformed != nil:
 			return nil, fmt.Errorf("--%s %s is a bad pattern; use *, ? and closed classes such as [a-c]; %s have %s",
 				f.noun, pattern, within, f.list(objects))
-		case !slices.ContainsFunc(objects, func(o v1.Object) bool { return f.matches(pattern, o.Identity()) }):
+		case !slices.ContainsFunc(objects, func(o v1.Object) bool { return f.selects(pattern, o) }):
 			return nil, fmt.Errorf("--%s %s: %s have no such %s; they have %s", f.noun, pattern, within, f.noun, f.list(objects))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(objects), func(o v1.Object) bool {
-		return !slices.ContainsFunc(patterns, func(pattern string) bool { return f.matches(pattern, o.Identity()) })
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return f.selects(pattern, o) })
 	}), nil
 }
 
 func (f selectionFlag) names(objects []v1.Object) []string {
-	var names []string
+	accounts := map[string]map[string]bool{}
 	for _, object := range objects {
-		if name := f.name(object.Identity()); name != "" {
+		id := object.Identity()
+		if accounts[f.name(id)] == nil {
+			accounts[f.name(id)] = map[string]bool{}
+		}
+		if pool, ok := object.(*v1.WorkerPool); ok && pool.Spec.AWS() != nil {
+			accounts[f.name(id)][id.Credentials.Label()] = true
+		}
+	}
+	delete(accounts, "")
+	var names []string
+	for name, labels := range accounts {
+		if len(labels) < 2 {
 			names = append(names, name)
+			continue
+		}
+		for label := range labels {
+			names = append(names, name+"@"+label)
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 func (f selectionFlag) list(objects []v1.Object) string {

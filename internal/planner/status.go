@@ -36,10 +36,9 @@ func (p *Planner) LiveResources(ctx context.Context, docs []v1.Object) ([]backen
 		return nil, err
 	}
 	var found []backend.Observed
-	inFiles := p.inFiles()
 	for _, doc := range docs {
 		m := match{doc: doc}
-		m.findResources(live, inFiles)
+		m.findResources(live, p.inFiles)
 		found = append(append(found, m.retire...), m.orphans...)
 	}
 	return found, nil

@@ -50,7 +50,11 @@ func (e listError) distinct() error {
 }
 
 // clusterKey tells apart clusters that have one name. Pools of several backends may share a cluster.
-type clusterKey struct{ name, location, kubeContext string }
+type clusterKey struct {
+	name, location, kubeContext string
+	// account is set where no context tells which cluster is meant.
+	account string
+}
 
 // clusterOf is the zero key for a dependency.
 func clusterOf(doc v1.Object) clusterKey {
@@ -58,7 +62,12 @@ func clusterOf(doc v1.Object) clusterKey {
 	if !ok {
 		return clusterKey{}
 	}
-	return clusterKey{pool.Spec.Cluster, pool.Identity().Location, pool.Spec.KubeContext}
+	id := pool.Identity()
+	key := clusterKey{name: id.Cluster, location: id.Location, kubeContext: pool.Spec.KubeContext}
+	if key.kubeContext == "" && id.Credentials != (v1.Credentials{}) {
+		key.account = id.Credentials.Label()
+	}
+	return key
 }
 
 // DespiteFailures calls read until that succeeds, each time without the clusters that it failed for. It returns
@@ -133,6 +142,8 @@ func (p *Planner) nameOf(key clusterKey) string {
 	switch {
 	case hasTwin && key.kubeContext != "":
 		return fmt.Sprintf("%s (%s, context %s)", key.name, key.location, key.kubeContext)
+	case hasTwin && key.account != "":
+		return fmt.Sprintf("%s@%s (%s)", key.name, key.account, key.location)
 	case hasTwin:
 		return fmt.Sprintf("%s (%s)", key.name, key.location)
 	default:

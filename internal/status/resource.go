@@ -24,6 +24,7 @@ func dependencyOf(op *planner.Operation) Dependency {
 func poolOf(op *planner.Operation) *Pool {
 	id := op.Doc.Identity()
 	status := &Pool{Cluster: id.Cluster, Name: id.Name, Backend: id.Backend, Location: id.Location, Action: op.Action, Taints: []string{}}
+	status.Profile, status.RoleARN = id.Credentials.Profile, id.Credentials.RoleARN
 	if len(op.LivePools()) == 0 {
 		return status
 	}

@@ -42,6 +42,9 @@ type Pool struct {
 	Name     string     `json:"name"`
 	Backend  v1.Backend `json:"backend"`
 	Location string     `json:"location"`
+	// Profile and RoleARN are the AWS credentials that its file names.
+	Profile string `json:"profile,omitempty"`
+	RoleARN string `json:"roleARN,omitempty"`
 	// Context is its Cluster's, which tells apart two of one name and location.
 	Context string `json:"context,omitempty"`
 	// Exists is false if the pool is not in the cloud; the rest is then empty.

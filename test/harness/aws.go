@@ -38,7 +38,7 @@ func (c Calls) Total() int {
 	return total
 }
 
-var readAction = regexp.MustCompile(`^(\w+\.)?(Describe|Get|List|GET )`)
+var readAction = regexp.MustCompile(`^(\w+\.)?(Describe|Get|List|AssumeRole|GET )`)
 
 // Writes returns the actions that are not known to be reads.
 func (c Calls) Writes() []string {

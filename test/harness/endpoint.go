@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -56,13 +57,21 @@ func serve(t T, clouds ...sandbox.Cloud) endpoint {
 	return onLoopback(t, server.URL)
 }
 
-func (e endpoint) awsClients(region string) *awsapi.Clients {
-	return awsapi.New(aws.Config{
+// DefaultKey is the access key of a pool that names no profile. That of any other is its profile's name.
+const DefaultKey = "test"
+
+func (e endpoint) awsConfig(_ context.Context, profile, region string) (aws.Config, error) {
+	return aws.Config{
 		Region:       region,
 		BaseEndpoint: &e.url,
-		Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
+		Credentials:  credentials.NewStaticCredentialsProvider(cmp.Or(profile, DefaultKey), "test", ""),
 		HTTPClient:   &http.Client{Transport: e.transport},
-	})
+	}, nil
+}
+
+func (e endpoint) awsClients(region string) *awsapi.Clients {
+	cfg, _ := e.awsConfig(context.Background(), "", region) // It reads nothing, and so cannot fail.
+	return awsapi.New(cfg)
 }
 
 func (e endpoint) googleClients() (*gcpapi.Clients, error) {
@@ -83,18 +92,25 @@ func (e endpoint) spotClient(account string) *spotapi.Client {
 
 // engine returns an engine with every backend. It reads sources anew for each command.
 func (e endpoint) engine(sources *bootstrap.Sources) *engine.Engine {
-	open := func(_ context.Context, place v1.Place) (backend.Backend, error) { return e.open(place, *sources) }
+	connector := &awsapi.Connector{Load: e.awsConfig}
+	open := func(ctx context.Context, place v1.Place) (backend.Backend, error) {
+		clients, err := connector.Connect(ctx, place.Location, place.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		return e.open(place, clients, *sources)
+	}
 	return &engine.Engine{Open: open, Poll: e.poll, Timeout: e.timeout}
 }
 
-func (e endpoint) open(place v1.Place, sources bootstrap.Sources) (backend.Backend, error) {
+func (e endpoint) open(place v1.Place, clients *awsapi.Clients, sources bootstrap.Sources) (backend.Backend, error) {
 	switch place.Backend {
 	case v1.BackendASG:
-		return asg.New(e.awsClients(place.Location), sources), nil
+		return asg.New(clients, sources), nil
 	case v1.BackendEKS:
-		return eks.New(e.awsClients(place.Location), sources), nil
+		return eks.New(clients, sources), nil
 	case v1.BackendOcean:
-		return ocean.New(e.spotClient(place.Account), e.awsClients(place.Location), sources), nil
+		return ocean.New(e.spotClient(place.Account), clients, sources), nil
 	}
 	google, err := e.googleClients()
 	switch {

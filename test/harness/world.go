@@ -35,6 +35,9 @@ var Realistic = Options{
 	},
 }
 
+// OwnRole is a role of a World's first account, which DefaultKey may assume.
+const OwnRole = "arn:aws:iam::" + awssim.AccountID + ":role/poolwright"
+
 // World is every simulated cloud in memory, and an engine that has every
 // backend. The engine keeps the program's own polls and timeouts, so a World
 // belongs in a Bubble.
@@ -43,6 +46,8 @@ type World struct {
 	AWSCloud    *awssim.Cloud
 	GoogleCloud *gcpsim.Cloud
 	SpotCloud   *spotsim.Cloud
+	// Organization has AWSCloud, in which DefaultKey is a user, and the accounts that AddAccount has added.
+	Organization *awssim.Organization
 	// GoogleClients let a test act as someone other than Poolwright.
 	GoogleClients *gcpapi.Clients
 	// Cluster is nil until AttachCluster.
@@ -62,7 +67,9 @@ func NewWorld(t T, options Options) *World {
 	t.Helper()
 	w := &World{t: t, options: options, AWSCloud: awssim.New(options.AWS), GoogleCloud: gcpsim.New(options.Google)}
 	w.SpotCloud = spotsim.New(w.AWSCloud, options.Spot)
-	e := inMemory(w.AWSCloud, w.SpotCloud, discovery.Wrap(t, w.GoogleCloud))
+	w.Organization = awssim.NewOrganization()
+	w.Organization.AddRole(w.AWSCloud, "poolwright", w.Organization.AddUser(w.AWSCloud, DefaultKey))
+	e := inMemory(w.Organization, w.SpotCloud, discovery.Wrap(t, w.GoogleCloud))
 	w.AWS = connectSimulatedAWS(e, w.AWSCloud)
 	var err error
 	w.GoogleClients, err = e.googleClients()
@@ -81,6 +88,35 @@ func (w *World) AttachCluster() {
 	w.SpotCloud.Join(w.Cluster)
 	w.Engine.Connect = func(string) (*kube.Client, error) { return kube.New("sim", w.Cluster.Client()), nil }
 	w.advanceClouds()
+}
+
+// Account is another AWS account of a World, with a cluster of its own.
+type Account struct {
+	Cloud   *awssim.Cloud
+	Cluster *kubesim.Cluster
+	// Role is the ARN of a role that the World's first account may assume.
+	Role string
+}
+
+// AddAccount adds one that is seeded like the first. The name is that of its profile, and of its cluster's context.
+// Call it after AttachCluster.
+func (w *World) AddAccount(id, name string) *Account {
+	options := w.options.AWS
+	options.AccountID = id
+	a := &Account{Cloud: awssim.New(options)}
+	w.Organization.AddUser(a.Cloud, name)
+	a.Role = w.Organization.AddRole(a.Cloud, "poolwright", "arn:aws:iam::"+awssim.AccountID+":root")
+	a.Cluster = kubesim.New(a.Cloud, w.options.Cluster)
+	w.t.Cleanup(a.Cluster.Close)
+	a.Cloud.Join(a.Cluster)
+	others := w.Engine.Connect
+	w.Engine.Connect = func(kubeContext string) (*kube.Client, error) {
+		if kubeContext == name {
+			return kube.New(name, a.Cluster.Client()), nil
+		}
+		return others(kubeContext)
+	}
+	return a
 }
 
 // advanceClouds keeps the clouds at work between calls. By itself, a simulation catches up only when it is called.

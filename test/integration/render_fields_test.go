@@ -17,6 +17,7 @@ import (
 var unrendered = []string{
 	"extends", "owner", "replaces", "kubeContext", "ignore", "gke",
 	"rollout.maxSurge", "rollout.drainTimeout", "rollout.readyTimeout", "rollout.soak", "rollout.onFailure", "rollout.strategy", "rollout.allow",
+	"rollout.wave", "rollout.window",
 	"aws.oceanID", // The Ocean cluster's ID is rendered however it was found.
 }
 
@@ -66,6 +67,8 @@ var renderSamples = map[string]renderSample{
 
 	"aws.region":                     {value: "us-east-1", shows: `region = "us-east-1"`, unseenOn: "ocean"},
 	"aws.accountID":                  {value: `"` + awssim.AccountID + `"`, shows: "allowed_account_ids", unseenOn: "ocean"},
+	"aws.profile":                    {value: harness.DefaultKey, shows: `profile = "` + harness.DefaultKey + `"`, unseenOn: "ocean"},
+	"aws.roleARN":                    {value: harness.OwnRole, shows: `assume_role { role_arn = "` + harness.OwnRole + `"`, unseenOn: "ocean"},
 	"aws.subnets":                    {value: "[{id: " + awssim.PublicSubnetC + "}]", shows: awssim.PublicSubnetC},
 	"aws.securityGroups":             {value: "[{id: " + awssim.IngressSecurityGroup + "}]", shows: awssim.IngressSecurityGroup},
 	"aws.image":                      {value: "{id: " + awssim.OldAL2023Image + "}", shows: awssim.OldAL2023Image, given: ownScript},

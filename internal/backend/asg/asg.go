@@ -30,6 +30,7 @@ var _ interface {
 	backend.ImageFinder
 	backend.NetworkReader
 	backend.MachineReader
+	backend.AccountReader
 } = (*Backend)(nil)
 
 // New returns the backend for the clients' region.

@@ -4,26 +4,25 @@ package awsapi
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/logging"
+
+	v1 "github.com/poolwright/poolwright/api/v1"
 )
 
-// Clients reach one region.
+// Clients reach one region of one account.
 type Clients struct {
-	Region      string
+	Region string
+	// Credentials are those that the pools name.
+	Credentials v1.Credentials
+
 	AutoScaling *autoscaling.Client
 	EC2         *ec2.Client
 	EKS         *eks.Client
@@ -32,30 +31,15 @@ type Clients struct {
 	STS         *sts.Client
 }
 
-// Connect finds credentials and endpoints as every AWS tool does.
-func Connect(ctx context.Context, region string) (*Clients, error) {
-	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.ResponseHeaderTimeout = time.Minute
-		t.MaxIdleConnsPerHost = 32
-	})
-	cfg, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(region), config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}))
-	if err != nil {
-		return nil, fmt.Errorf("the AWS configuration cannot be read: %w; check AWS_PROFILE and ~/.aws/config", err)
-	}
-	// Asking now gives one message, where each parallel call would give its own.
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		return nil, credentialsError(err)
-	}
-	return New(cfg), nil
-}
-
 // New returns clients for a ready configuration.
-func New(cfg aws.Config) *Clients {
+func New(cfg aws.Config) *Clients { return newClients(cfg, v1.Credentials{}) }
+
+func newClients(cfg aws.Config, credentials v1.Credentials) *Clients {
 	cfg.Retryer = newRetryer
-	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), explainErrors)
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), explainer{credentials}.register)
 	return &Clients{
 		Region:      cfg.Region,
+		Credentials: credentials,
 		AutoScaling: autoscaling.NewFromConfig(cfg),
 		EC2:         ec2.NewFromConfig(cfg),
 		EKS:         eks.NewFromConfig(cfg),

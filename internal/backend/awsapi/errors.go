@@ -15,6 +15,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/redact"
 )
@@ -25,7 +26,12 @@ type Error struct {
 	hint      hint.Kind
 	transient bool
 	cause     error
+	// field is as in backend.SignInError.
+	field string
 }
+
+// CredentialsField implements backend.SignInError.
+func (e *Error) CredentialsField() string { return e.field }
 
 func (e *Error) Error() string { return e.text }
 
@@ -73,16 +79,23 @@ func Mentions(err error, fragments ...string) bool {
 	})
 }
 
-func explainErrors(stack *middleware.Stack) error {
+// explainer words the errors of the calls that some credentials make.
+type explainer struct{ credentials v1.Credentials }
+
+func (e explainer) register(stack *middleware.Stack) error {
 	explain := func(
 		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
 	) (middleware.InitializeOutput, middleware.Metadata, error) {
 		out, metadata, err := next.HandleInitialize(ctx, in)
-		if err != nil && ctx.Err() == nil {
+		if failed, ok := errors.AsType[signInError](err); ok {
+			err = failed.explained
+		} else if err != nil && ctx.Err() == nil {
 			service := strings.ToLower(strings.ReplaceAll(awsmiddleware.GetServiceID(ctx), " ", ""))
-			text, advice := describe(service+":"+awsmiddleware.GetOperationName(ctx), err)
+			text, advice := describe(service+":"+awsmiddleware.GetOperationName(ctx), e.credentials, err)
 			text = redact.Text(text, userDataIn(in.Parameters))
-			err = &Error{text: text, hint: advice, transient: isTransient(err), cause: err}
+			// While STS is away, the SDK goes on with the old session, and keeps trying for a new one.
+			renewing := expired(err) && e.credentials.RoleARN != ""
+			err = &Error{text: text, hint: advice, transient: isTransient(err) || renewing, cause: err}
 		}
 		return out, metadata, err
 	}
@@ -104,23 +117,29 @@ func userDataIn(request any) string {
 	return aws.ToString(data.UserData)
 }
 
-func describe(action string, err error) (string, hint.Kind) {
+func describe(action string, credentials v1.Credentials, err error) (string, hint.Kind) {
 	api, answered := errors.AsType[smithy.APIError](err)
 	request, unsent := errors.AsType[*url.Error](err)
+	whose, holder, source := "", "these credentials", "AWS_PROFILE or AWS_ACCESS_KEY_ID"
+	if credentials != (v1.Credentials{}) {
+		whose, holder, source = " of "+credentials.String(), credentials.String(), "them"
+	}
 	switch {
+	case expired(err) && credentials.RoleARN != "":
+		return "the session of " + holder + " has expired, and cannot be renewed; check that STS can be reached, or " +
+			signIn(credentials), hint.Retry
 	case expired(err):
-		return "the AWS credentials have expired; sign in again, as with aws sso login", hint.Retry
+		return "the AWS credentials" + whose + " have expired; " + signIn(credentials), hint.Retry
 	case HasCode(err, "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure",
 		"SignatureDoesNotMatch", "InvalidSignatureException"):
-		return "AWS does not accept the credentials; check AWS_PROFILE or AWS_ACCESS_KEY_ID, " +
-			"and that the region is enabled for the account", 0
+		return "AWS does not accept the credentials" + whose + "; check " + source + ", and that the region is enabled for the account", 0
 	case Mentions(err, "not authorized to use launch template", "not authorized to launch instances with this launch template"):
 		// The action itself is allowed. AWS tried the template as the caller, and does not say which part of it was denied.
-		return fmt.Sprintf("AWS denied %s (%s); these credentials need ec2:RunInstances for all that the template names, "+
+		return fmt.Sprintf("AWS denied %s (%s); these credentials%s need ec2:RunInstances for all that the template names, "+
 			"and iam:PassRole for the nodes' role; if a policy demands tags at launch, put them in spec.tags",
-			action, denial(api)), hint.Retry
+			action, denial(api), whose), hint.Retry
 	case HasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation"):
-		return fmt.Sprintf("AWS denied %s (%s); allow that action to these credentials", action, denial(api)), hint.Retry
+		return fmt.Sprintf("AWS denied %s (%s); allow that action to %s", action, denial(api), holder), hint.Retry
 	case throttled(err):
 		return fmt.Sprintf("AWS is still throttling %s", action), hint.RetryLater
 	case answered:
@@ -144,12 +163,4 @@ func denial(api smithy.APIError) string {
 
 func expired(err error) bool {
 	return HasCode(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired")
-}
-
-func credentialsError(err error) error {
-	// The SDK tries instance metadata last, so that is the error when there are no credentials at all.
-	if strings.Contains(err.Error(), "no EC2 IMDS role found") {
-		return &Error{cause: err, text: "no AWS credentials were found; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"}
-	}
-	return &Error{cause: err, text: fmt.Sprintf("the AWS credentials cannot be loaded (%v); sign in again, as with aws sso login", err)}
 }

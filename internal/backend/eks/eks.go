@@ -25,6 +25,7 @@ var _ interface {
 	backend.ImageFinder
 	backend.NetworkReader
 	backend.MachineReader
+	backend.AccountReader
 	backend.NativeRoller
 	backend.AccessRevoker
 } = (*Backend)(nil)

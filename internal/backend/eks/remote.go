@@ -20,7 +20,8 @@ func (w *wanted) needsTemplate() bool {
 	plain := v1.NewWorkerPool(w.doc.Name, v1.PoolSpec{
 		Disk: v1.Disk{SizeGiB: spec.Disk.SizeGiB},
 		EKS: &v1.EKS{AWS: v1.AWS{
-			Region: a.Region, AccountID: a.AccountID, Subnets: a.Subnets, Image: a.Image, Bootstrap: a.Bootstrap, SSHKeyName: a.SSHKeyName,
+			Region: a.Region, AccountID: a.AccountID, Profile: a.Profile, RoleARN: a.RoleARN,
+			Subnets: a.Subnets, Image: a.Image, Bootstrap: a.Bootstrap, SSHKeyName: a.SSHKeyName,
 		}},
 	})
 	plain.Default()

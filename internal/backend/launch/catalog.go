@@ -4,11 +4,8 @@ package launch
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -73,33 +70,6 @@ func (c *Catalog) Prefetch(ctx context.Context, pools []*v1.WorkerPool) error {
 	tasks.Go(func() error { return c.instanceTypes.Prefetch(ctx, instanceTypes...) })
 	tasks.Go(func() error { return c.clusters.Prefetch(ctx, clusters...) })
 	return tasks.Wait()
-}
-
-// CheckAccount refuses credentials for another account than a pool names.
-func (c *Catalog) CheckAccount(ctx context.Context, pools []*v1.WorkerPool) error {
-	for _, pool := range pools {
-		want := pool.Spec.AWS().AccountID
-		if want == "" {
-			continue
-		}
-		have, err := c.account.Get(ctx, c.fetchAccount)
-		if err != nil {
-			return err
-		}
-		if have != want {
-			return fmt.Errorf("%s belongs in AWS account %s, but the credentials are for %s; choose others with AWS_PROFILE",
-				pool.Identity(), want, have)
-		}
-	}
-	return nil
-}
-
-func (c *Catalog) fetchAccount(ctx context.Context) (string, error) {
-	caller, err := c.clients.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
-	if err != nil {
-		return "", err
-	}
-	return aws.ToString(caller.Account), nil
 }
 
 // Filter returns an EC2 filter that matches any of the values.

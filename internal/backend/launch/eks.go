@@ -48,7 +48,7 @@ func (c *Catalog) EKSCluster(ctx context.Context, pool *v1.WorkerPool) (EKSClust
 	if found == nil && err == nil {
 		err = v1.Fault{
 			Path:  v1.Path{"spec", "cluster"},
-			Cause: fmt.Sprintf("%s has no EKS cluster %s", c.clients.Region, pool.Spec.Cluster),
+			Cause: fmt.Sprintf("%s has no EKS cluster %s", c.clients.Region+c.inAccount(), pool.Spec.Cluster),
 			Fix:   "check the name, the region and the account",
 		}
 	}
@@ -119,9 +119,10 @@ func (c *Catalog) ClusterAccess(ctx context.Context, pool *v1.WorkerPool) (v1.Cl
 	found, err := c.clusters.One(ctx, pool.Spec.Cluster)
 	if found == nil && err == nil {
 		err = v1.Fault{
-			Path:  v1.Path{"spec", "cluster"},
-			Cause: fmt.Sprintf("%s has no EKS cluster %s, so the nodes would not know where to join", c.clients.Region, pool.Spec.Cluster),
-			Fix:   "check the name, or give endpoint, certificateAuthority and serviceCIDR in the bootstrap's cluster block",
+			Path: v1.Path{"spec", "cluster"},
+			Cause: fmt.Sprintf("%s has no EKS cluster %s, so the nodes would not know where to join",
+				c.clients.Region+c.inAccount(), pool.Spec.Cluster),
+			Fix: "check the name and the account, or give endpoint, certificateAuthority and serviceCIDR in the bootstrap's cluster block",
 		}
 	}
 	return orZero(found).access, err

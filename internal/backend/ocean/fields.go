@@ -18,18 +18,19 @@ import (
 // in object and once in overlay. What is inherited is absent from both.
 
 // object returns the group in the file's terms.
-func (g *group) object(account string) *v1.WorkerPool {
+func (g *group) object(place v1.Place) *v1.WorkerPool {
 	s, bounds := &g.spec, g.limits()
 	if g.checkpoint != nil {
 		bounds = g.checkpoint.Bounds
 	}
 	o := &v1.Ocean{
-		Account: account, OceanID: s.OceanID, InstanceProfile: g.profile(), RestrictScaleDown: s.RestrictScaleDown,
+		Account: place.Account, OceanID: s.OceanID, InstanceProfile: g.profile(), RestrictScaleDown: s.RestrictScaleDown,
 		AWS: v1.AWS{
 			Region: g.cluster.Region, PublicIP: s.PublicIP,
 			Subnets: launch.ByID(s.SubnetIDs), SecurityGroups: launch.ByID(s.SecurityGroupIDs),
 		},
 	}
+	o.SetCredentials(place.Credentials)
 	spec := v1.PoolSpec{
 		Cluster: g.mark.Cluster, Owner: g.mark.Owner, CloudName: s.Name, KubernetesVersion: g.metadata.kubernetesVersion,
 		Size:         v1.Size{Min: int32(bounds.Min), Max: new(int32(bounds.Max))},

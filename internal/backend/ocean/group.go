@@ -120,9 +120,9 @@ func (g *group) spotShare() int32 {
 	return *cmp.Or(g.spec.Strategy.SpotPercentage, g.cluster.Strategy.SpotPercentage, new(int32(100)))
 }
 
-func (g *group) observed(account string) backend.Observed {
+func (g *group) observed(place v1.Place) backend.Observed {
 	live := backend.Observed{
-		Object: g.object(account), CloudName: g.spec.Name, UID: g.spec.ID, Replaces: g.metadata.lineage.Replaces,
+		Object: g.object(place), CloudName: g.spec.Name, UID: g.spec.ID, Replaces: g.metadata.lineage.Replaces,
 		Instances: g.instances(), Checkpoint: g.checkpoint.forRollout(), ImpliedTags: clusterTags(g.cluster), Native: g,
 	}
 	live.Count = live.Checkpoint.WithoutSurge(g.desiredCount())

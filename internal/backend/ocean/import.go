@@ -79,7 +79,7 @@ func (g *group) importBlocker(specs []spotapi.LaunchSpec, cluster string) string
 // importGroup fills in found, or returns why no file for the group could be applied.
 func (b *Backend) importGroup(ctx context.Context, g *group, search backend.Search, found *backend.Found) (string, error) {
 	g.adopter = v1.NewWorkerPool(backend.NameFor(g.spec.Name), v1.PoolSpec{Cluster: search.Cluster})
-	live := g.observed(b.spot.Account())
+	live := g.observed(b.place())
 	pool := g.document(live.Pool().DeepCopy())
 	content, err := base64.StdEncoding.DecodeString(g.spec.UserData)
 	if err != nil {

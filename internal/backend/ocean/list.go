@@ -36,7 +36,7 @@ func (b *Backend) List(ctx context.Context, docs []v1.Object) ([]backend.Observe
 			}
 		}
 		g.nodes = b.nodesOf(g, nodes[g.cluster.ID])
-		live := g.observed(b.spot.Account())
+		live := g.observed(b.place())
 		live.CloudRolling = slices.ContainsFunc(rolls[g.cluster.ID], func(r spotapi.Roll) bool { return r.InProgress() && g.askedFor(r) })
 		observed = append(observed, live)
 	}

@@ -49,6 +49,10 @@ func New(spot *spotapi.Client, aws *awsapi.Clients, sources bootstrap.Sources) *
 	return &Backend{spot: spot, aws: aws, catalog: launch.NewCatalog(aws, sources)}
 }
 
+func (b *Backend) place() v1.Place {
+	return v1.Place{Backend: v1.BackendOcean, Location: b.aws.Region, Account: b.spot.Account(), Credentials: b.aws.Credentials}
+}
+
 // clusterOf returns the Ocean cluster that a document names.
 func (b *Backend) clusterOf(ctx context.Context, doc *v1.WorkerPool) (*spotapi.Cluster, error) {
 	all, err := b.clusters.Get(ctx, b.spot.Clusters)

@@ -191,7 +191,7 @@ func (b *Backend) request(ctx context.Context, doc *v1.WorkerPool, cluster *spot
 
 // desired returns the pool as it will read back outside a rollout.
 func (w *wanted) desired(next *group) backend.Desired {
-	pool, limits := next.object(w.doc.Spec.Ocean.Account), w.limits()
+	pool, limits := next.object(w.doc.Identity().Place), w.limits()
 	spec := &pool.Spec
 	spec.Size = v1.Size{Min: int32(limits.Min), Max: new(int32(limits.Max)), Desired: w.doc.Spec.Size.Desired}
 	spec.Size.Autoscaling = new(limits.Min < limits.Max)

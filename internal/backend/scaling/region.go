@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
@@ -35,8 +36,16 @@ func NewRegion(name v1.Backend, clients *awsapi.Clients, sources bootstrap.Sourc
 // NewPool returns a pool of the region's backend, with only what a mark says about it.
 func (r Region) NewPool(mark launch.Mark) *v1.WorkerPool {
 	spec := v1.PoolSpec{Cluster: mark.Cluster, Owner: mark.Owner}
-	spec.SetBlock(v1.NewBlock(v1.Locator{Place: v1.Place{Backend: r.backend, Location: r.Clients.Region}}))
+	spec.SetBlock(v1.NewBlock(v1.Locator{Place: v1.Place{Backend: r.backend, Location: r.Clients.Region, Credentials: r.Clients.Credentials}}))
 	return v1.NewWorkerPool(mark.Pool, spec)
+}
+
+// Account implements backend.AccountReader.
+func (r Region) Account(ctx context.Context) (string, error) { return r.Catalog.Account(ctx) }
+
+// ClusterElsewhere implements backend.AccountReader.
+func (r Region) ClusterElsewhere(ctx context.Context, pool *v1.WorkerPool, server string, nodes []*corev1.Node) (string, error) {
+	return r.Catalog.ClusterElsewhere(ctx, pool, server, nodes)
 }
 
 // Orphans returns the templates that are marked for the region's backend, and that nothing uses.

@@ -157,6 +157,9 @@ func (s Stream) dependencyTable(dependencies []status.Dependency) []string {
 func (s Stream) statusRow(pool *status.Pool) []string {
 	name, place := poolName(pool), Sanitize(string(pool.Backend)+"/"+pool.Location)
 	state := s.Paint(stateOf(pool.Exists, pool.Rollout, pool.Action))
+	if credentials := (v1.Credentials{Profile: pool.Profile, RoleARN: pool.RoleARN}); credentials != (v1.Credentials{}) {
+		place += "@" + Sanitize(credentials.Label())
+	}
 	if !pool.Exists {
 		return []string{name, place, "-", "-", "-", "-", "-", state, "-"}
 	}

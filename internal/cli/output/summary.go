@@ -65,8 +65,12 @@ func placeOf(r plan.Resource) string {
 	if r.Backend == "" {
 		return ""
 	}
-	if r.Account != "" {
-		return fmt.Sprintf("(%s, %s, %s)", r.Backend, r.Account, r.Location)
+	account := r.Account
+	if credentials := r.Identity().Credentials; account == "" && credentials != (v1.Credentials{}) {
+		account = Sanitize(credentials.Label())
+	}
+	if account != "" {
+		return fmt.Sprintf("(%s, %s, %s)", r.Backend, account, r.Location)
 	}
 	return fmt.Sprintf("(%s, %s)", r.Backend, r.Location)
 }

@@ -40,6 +40,9 @@ func (r *reader) readCluster(name string) {
 			r.spec.Cluster = r.eksName(document, "eksClusterName", hashedClusterName)
 		}
 	}
+	if identity := r.cluster.Get("identityRef"); identity.IsSet() && kindOf(identity) != "AWSClusterControllerIdentity" {
+		r.Comment("The cluster's identityRef is left out. Set profile or roleARN, unless the environment's credentials are for its account.")
+	}
 	r.spec.AWS().Region = r.cluster.Get("region").Text()
 	if r.spec.AWS().Region == "" {
 		r.spec.AWS().Region = r.Placeholder("region of "+r.spec.Cluster, "the cluster's region, as in us-east-1")

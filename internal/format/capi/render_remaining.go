@@ -17,6 +17,9 @@ func (r *renderer) noteRemaining() {
 		if r.withoutTemplate() && inTemplate(strings.TrimPrefix(field, r.block+".")) {
 			reason = noTemplate
 		}
+		if field == r.block+".profile" || field == r.block+".roleARN" {
+			reason = "Cluster API takes its credentials from the cluster's identityRef"
+		}
 		r.leaveOut(field, reason)
 	}
 }

@@ -10,10 +10,16 @@ import (
 // This file holds what the pools on AWS share.
 
 func awsProvider(a *v1.AWS) provider {
+	alias := identifier(a.Region, a.AccountID)
+	if credentials := a.Credentials(); credentials != (v1.Credentials{}) {
+		// Names that differ may make the same identifier.
+		alias = identifier(alias, credentials.Label(), backend.Digest(a.Profile, a.RoleARN)[:6])
+	}
 	return provider{
-		name: "aws", source: "hashicorp/aws", version: "~> 6.46", alias: identifier(a.Region, a.AccountID),
+		name: "aws", source: "hashicorp/aws", version: "~> 6.46", alias: alias,
 		configure: func(b *block) {
-			b.set("region", a.Region)
+			b.set("region", a.Region).set("profile", a.Profile)
+			b.add("assume_role").set("role_arn", a.RoleARN)
 			if a.AccountID != "" {
 				b.set("allowed_account_ids", []string{a.AccountID})
 			}

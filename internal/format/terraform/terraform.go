@@ -61,15 +61,21 @@ func Render(exports []backend.Export, renderers Renderers) (files []File, warnin
 func newModule(exports []backend.Export) *module {
 	m := &module{}
 	nameCount := map[string]int{providersName: 1}
+	accounts := map[v1.Identity]int{}
 	for _, export := range exports {
 		id := export.Object.Identity()
 		f := &resourceFile{Export: export, module: m, name: identifier(id.Cluster, id.Name)}
 		m.resourceFiles = append(m.resourceFiles, f)
 		nameCount[f.name]++
+		accounts[id.WithoutCredentials()]++
 	}
 	for _, f := range m.resourceFiles {
 		if id := f.Object.Identity(); nameCount[f.name] > 1 {
-			f.name += "_" + backend.Digest(id.Kind, string(id.Backend), id.Location, id.Account, id.Cluster, id.Name)[:8]
+			facts := []string{id.Kind, string(id.Backend), id.Location, id.Account, id.Cluster, id.Name}
+			if accounts[id.WithoutCredentials()] > 1 {
+				facts = append(facts, id.Credentials.Profile, id.Credentials.RoleARN)
+			}
+			f.name += "_" + backend.Digest(facts...)[:8]
 		}
 	}
 	slices.SortFunc(m.resourceFiles, func(a, b *resourceFile) int { return cmp.Compare(a.name, b.name) })
