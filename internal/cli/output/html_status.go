@@ -45,7 +45,7 @@ const dependenciesID = "dependencies"
 func nodeGroupsOf(index int, c *status.Cluster) (groups []nodeGroup) {
 	for _, pool := range c.Pools {
 		groups = append(groups, nodeGroup{
-			name: pool.Name, about: fmt.Sprintf("(%s, %s)", pool.Backend, pool.Location), pool: pool,
+			name: pool.Name, about: fmt.Sprintf("(%s, %s)", pool.Backend, locationOf(pool)), pool: pool,
 			ready: pool.Ready, wanted: max(pool.Desired, pool.Running), Inventory: pool.Inventory,
 		})
 	}

@@ -114,6 +114,14 @@ func (s Stream) rollouts(pools []*status.Pool) (lines []string) {
 	return lines
 }
 
+// locationOf adds the AWS account, if the pool's file chooses one.
+func locationOf(pool *status.Pool) string {
+	if credentials := (v1.Credentials{Profile: pool.Profile, RoleARN: pool.RoleARN}); credentials != (v1.Credentials{}) {
+		return pool.Location + "@" + credentials.Label()
+	}
+	return pool.Location
+}
+
 func poolName(pool *status.Pool) string {
 	return Sanitize(v1.Identity{Cluster: pool.Cluster, Name: pool.Name}.String())
 }
@@ -155,11 +163,8 @@ func (s Stream) dependencyTable(dependencies []status.Dependency) []string {
 }
 
 func (s Stream) statusRow(pool *status.Pool) []string {
-	name, place := poolName(pool), Sanitize(string(pool.Backend)+"/"+pool.Location)
+	name, place := poolName(pool), Sanitize(string(pool.Backend)+"/"+locationOf(pool))
 	state := s.Paint(stateOf(pool.Exists, pool.Rollout, pool.Action))
-	if credentials := (v1.Credentials{Profile: pool.Profile, RoleARN: pool.RoleARN}); credentials != (v1.Credentials{}) {
-		place += "@" + Sanitize(credentials.Label())
-	}
 	if !pool.Exists {
 		return []string{name, place, "-", "-", "-", "-", "-", state, "-"}
 	}
