@@ -296,6 +296,58 @@ func TestAccounts_ARoleThatIsWithdrawnStopsARollWhereItCanGoOn(t *testing.T) {
 	})
 }
 
+func TestAccounts_ACloudsRollIsWatchedWithoutTheRoleThatBeganIt(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTwoAccounts(t)
+		const newDisk = "disk: {sizeGiB: 200}"
+		native := "roleARN: " + harness.OwnRole + ", metadataOptions: {hopLimit: 2}"
+		w.Apply(signedIn("web", "eks", native, "rollout: {strategy: native}"), signedIn("api", "asg", ""))
+		w.Deploy(api(4, 3))
+		release := w.AWSCloud.HoldUpdates()
+		if err := w.Try(signedIn("web", "eks", native, "rollout: {strategy: native}", newDisk)); err == nil {
+			t.Fatal("the cloud's roll has ended")
+		}
+		w.Organization.AddRole(w.AWSCloud, "poolwright")
+		time.Sleep(time.Hour)
+		wantError(t, w.Try(signedIn("api", "asg", "", newDisk)), "prod/web", "roll")
+		release()
+		w.Apply(signedIn("api", "asg", "", newDisk))
+	})
+}
+
+func TestAccounts_AReviewedPlanIsFinishedWithEachPoolsOwnImage(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTwoAccounts(t)
+		files := func(fields string) []string {
+			return []string{signedIn("web", "asg", fields), inStaging("web", "asg", fields+", profile: staging", "rollout: {wave: 1}")}
+		}
+		publish := func(cloud *awssim.Cloud) string {
+			id := cloud.PublishImage(awssim.Image{Name: "amazon-eks-node-al2023-x86_64-standard-1.34-v20990101", Owner: awssim.EKSOwner})
+			cloud.SetParameter(awssim.AL2023Parameter(awssim.ClusterVersion, "x86_64", "standard"), id)
+			return id
+		}
+		w.Apply(files("image: {pinned: " + awssim.AL2023Image + "}")...)
+		w.Deploy(api(4, 3))
+		must(t, w.staging.Cluster.Settle(t.Context()))
+		reviewed := map[*awssim.Cloud]string{w.AWSCloud: publish(w.AWSCloud), w.staging.Cloud: publish(w.staging.Cloud)}
+		parameter := awssim.AL2023Parameter(awssim.ClusterVersion, "x86_64", "standard")
+		request := w.Request(files("bootstrap: {nodeadm: {}}, image: {os: null, ssmParameter: " + parameter + "}")...)
+		request.Expect = harness.Plan(t, w.Engine, request).Digest
+		stopRoll(t, w.Engine, w.Cluster, request)
+
+		publish(w.AWSCloud)
+		publish(w.staging.Cloud)
+		_, err := w.Engine.Apply(t.Context(), request, nil)
+		must(t, err)
+		for cloud, image := range reviewed {
+			machines := cloud.Machines()
+			if len(machines) != 2 || slices.ContainsFunc(machines, func(m sandbox.Machine) bool { return m.Image != image }) {
+				t.Errorf("%s has %+v, want two on %s", cloud.AccountID(), machines, image)
+			}
+		}
+	})
+}
+
 func TestAccounts_AbortKeepsToItsAccount(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		w := newTwoAccounts(t)
