@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/poolwright/poolwright/internal/cli"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/snapshotfile"
 )
 
@@ -30,6 +32,9 @@ func TestEarlierSnapshots(t *testing.T) {
 			var again bytes.Buffer
 			must(t, snapshotfile.Write(&again, snapshot))
 			then, now := decompressJSON(t, stored), decompressJSON(t, again.Bytes())
+			if fmt.Sprint(then["version"]) == "1" { // That format had no place for the Lease, so it reads as unread.
+				then["unread"] = append(then["unread"].([]any), string(cluster.KarpenterLease))
+			}
 			delete(then, "version")
 			for _, loss := range lost("snapshot", "", then, now) {
 				t.Error(loss)

@@ -31,9 +31,9 @@ func WithoutMetadataServer(options *config.LoadOptions) error {
 
 // Redirected reports whether a configuration gives any of the backends' services another endpoint than AWS's own.
 func Redirected(cfg aws.Config) bool {
-	c := New(cfg)
+	clients := New(cfg)
 	return slices.ContainsFunc([]*string{
-		c.AutoScaling.Options().BaseEndpoint, c.EC2.Options().BaseEndpoint, c.EKS.Options().BaseEndpoint,
-		c.IAM.Options().BaseEndpoint, c.SSM.Options().BaseEndpoint, c.STS.Options().BaseEndpoint,
+		clients.AutoScaling.Options().BaseEndpoint, clients.EC2.Options().BaseEndpoint, clients.EKS.Options().BaseEndpoint,
+		clients.IAM.Options().BaseEndpoint, clients.SSM.Options().BaseEndpoint, clients.STS.Options().BaseEndpoint,
 	}, func(endpoint *string) bool { return endpoint != nil })
 }
