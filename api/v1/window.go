@@ -28,10 +28,22 @@ func (w *Window) NextOpen(now time.Time) time.Time {
 	schedule, _ := parseSchedule(w.Schedule)
 	zone, _ := loadZone(w.TimeZone)
 	now = now.In(zone)
-	if opens := schedule.Next(now.Add(-w.Duration.Duration)); opens.After(now) {
+	opens := schedule.Next(now.Add(-w.Duration.Duration))
+	// Where the clocks skip midnight, the library runs on into the next day unawares. Asked about that very time, it knows better.
+	for !opens.IsZero() && !schedule.Next(opens.Add(-time.Second)).Equal(opens) {
+		opens = schedule.Next(opens)
+	}
+	if opens.After(now) {
 		return opens
 	}
 	return now
+}
+
+// namesDaysTwice reports a schedule with both days of the month and days of the week.
+func namesDaysTwice(schedule cron.Schedule) bool {
+	const star = 1 << 63 // How the library marks a field that is *.
+	spec, ok := schedule.(*cron.SpecSchedule)
+	return ok && (spec.Dom|spec.Dow)&star == 0
 }
 
 // parseSchedule returns a schedule that keeps to the zone of the times that it is given.
@@ -66,6 +78,9 @@ func (c *checker) window(at Path, w *Window) {
 		c.fail(at.Child("schedule"), fmt.Sprintf("%q is not a cron schedule: %v", w.Schedule, err), example)
 	case schedule.Next(time.Unix(0, 0)).IsZero():
 		c.fail(at.Child("schedule"), fmt.Sprintf("%q names a day that never comes", w.Schedule), "check its day of month and its month")
+	case namesDaysTwice(schedule):
+		c.warn(at.Child("schedule"), fmt.Sprintf("%q opens on each day that has its day of month or its day of week, not only on those with both", w.Schedule),
+			"make one of the two fields *")
 	}
 	c.require(at.Child("duration"), w.Duration != nil, "say how long the window stays open, such as 4h")
 	if w.Duration != nil && w.Duration.Duration < time.Minute {

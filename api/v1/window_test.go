@@ -18,6 +18,7 @@ func window(schedule string, duration time.Duration, zone string) *v1.Window {
 
 func TestNextOpen(t *testing.T) {
 	nightly, saturdays := window("0 22 * * *", 2*time.Hour, "Europe/Berlin"), window("0 2 * * sat", 4*time.Hour, "")
+	chile := window("0 2 * * sat", 4*time.Hour, "America/Santiago")
 	for _, test := range []struct {
 		name      string
 		window    *v1.Window
@@ -31,6 +32,8 @@ func TestNextOpen(t *testing.T) {
 		{"the same hour in summer", nightly, "2027-03-28T20:30:00Z", "2027-03-28T22:30:00+02:00"},
 		{"where winter's would still be open", nightly, "2027-03-28T22:30:00Z", "2027-03-29T22:00:00+02:00"},
 		{"at a time that the clocks skip", window("30 2 * * *", time.Hour, "Europe/Berlin"), "2027-03-27T12:00:00Z", "2027-03-29T02:30:00+02:00"},
+		{"on a day whose midnight they skip", chile, "2027-09-05T05:30:00Z", "2027-09-11T02:00:00-03:00"},
+		{"on the eve of that day", chile, "2027-09-04T12:00:00Z", "2027-09-11T02:00:00-03:00"},
 	} {
 		now, err := time.Parse(time.RFC3339Nano, test.now)
 		if got := test.window.NextOpen(now).Format(time.RFC3339Nano); err != nil || got != test.want {
@@ -71,6 +74,7 @@ func TestFaultyWindows(t *testing.T) {
 		"which belongs in timeZone":    window("TZ=UTC", time.Hour, ""),
 		"@every names no time of day":  window("@every 1h", time.Hour, ""),
 		"names a day that never comes": window("0 2 30 2 *", time.Hour, ""),
+		"opens on each day that has":   window("0 2 1-7 * sat", time.Hour, ""),
 		"duration: is required":        {Schedule: "@daily"},
 		"leaves no time for a drain":   window("@daily", -time.Hour, ""),
 		`"Europe/Berlim" is not`:       window("@daily", time.Hour, "Europe/Berlim"),
