@@ -99,7 +99,8 @@ func (f selectionFlag) selects(pattern string, object v1.Object) bool {
 }
 
 func glob(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // narrow has checked the pattern.
+	// The shell's [!a] is path's [^a]. Left as it is, it would choose just what it is meant to spare.
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), name) // narrow has checked the pattern.
 	return matched
 }
 
