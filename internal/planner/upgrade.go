@@ -14,6 +14,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/parallel"
+	"github.com/poolwright/poolwright/internal/retry"
 )
 
 // Upgrade is what a pool's document needs for its nodes to get a Kubernetes version.
@@ -57,18 +58,28 @@ type upgrader struct {
 
 func (u *upgrader) decide(ctx context.Context) error {
 	spec := &u.Pool.Spec
-	u.From = spec.KubernetesVersion
+	var running string
 	if u.live != nil {
-		u.From = cmp.Or(u.From, u.live.Pool().Spec.KubernetesVersion)
+		running = u.live.Pool().Spec.KubernetesVersion
 	}
+	u.From = cmp.Or(spec.KubernetesVersion, running)
 	if spec.AWS() != nil {
 		u.To, _, _ = strings.Cut(u.To, "-") // Only GKE's versions have a suffix.
 	}
 	order := compareVersions(u.From, u.To)
+	var halfMade error // As with a pin of another version.
+	if order == 0 {
+		var err error
+		if halfMade, err = u.tryPlan(ctx, u.Pool); err != nil {
+			return err
+		}
+	}
 	switch why := spec.WhyVersionIsFixed(); {
 	case order > 0:
 		u.LeftAlone = fmt.Errorf("it has %s, which is newer", u.From)
-	case order == 0 && u.tryPlan(ctx, u.Pool) == nil: // With a pin of another version, the upgrade is half made.
+	case compareVersions(running, u.To) > 0:
+		u.LeftAlone = fmt.Errorf("it runs %s, which is newer", running)
+	case order == 0 && halfMade == nil:
 		u.Current = true
 	case why != "":
 		u.LeftAlone = errors.New(why)
@@ -88,8 +99,8 @@ func (u *upgrader) edit(ctx context.Context) error {
 	if u.LeftAlone = cmp.Or(u.checkControlPlane(ctx), versionFault(edited.Validate())); u.LeftAlone != nil {
 		return nil
 	}
+	var err error
 	if finder, ok := u.reader.(backend.ImageFinder); ok {
-		var err error
 		u.Pinned, err = finder.NewestImage(ctx, edited, u.live)
 		if fault, isFault := errors.AsType[v1.Fault](err); isFault {
 			u.LeftAlone = errors.New(fault.Cause)
@@ -101,8 +112,8 @@ func (u *upgrader) edit(ctx context.Context) error {
 	if u.Pinned != "" {
 		edited.Spec.AWS().Image.Pinned = u.Pinned
 	}
-	u.LeftAlone = u.tryPlan(ctx, edited)
-	return nil
+	u.LeftAlone, err = u.tryPlan(ctx, edited)
+	return err
 }
 
 // checkControlPlane goes by the cluster only if that is seen to be the pool's.
@@ -117,13 +128,17 @@ func (u *upgrader) checkControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// tryPlan returns what the backend has against a document's version or image. Any other error, such as a missing secret, is for plan to report.
-func (u *upgrader) tryPlan(ctx context.Context, pool *v1.WorkerPool) error {
-	_, err := u.reader.Plan(ctx, backend.PlanInput{Doc: pool, Live: u.live})
+// tryPlan returns what the backend has against a document's version or image. It fails if the cloud cannot
+// say. Any other fault of the document, such as a missing secret, is for plan to report.
+func (u *upgrader) tryPlan(ctx context.Context, pool *v1.WorkerPool) (objection, err error) {
+	_, err = u.reader.Plan(ctx, backend.PlanInput{Doc: pool, Live: u.live})
 	if fault, isFault := errors.AsType[v1.Fault](err); isFault {
-		return versionFault([]v1.Fault{fault})
+		return versionFault([]v1.Fault{fault}), nil
 	}
-	return nil
+	if _, refused := errors.AsType[backend.Explained](err); refused || retry.IsTransient(err) {
+		return nil, err
+	}
+	return nil, context.Cause(ctx)
 }
 
 // versionFault returns the first fault that is about the Kubernetes version or the image, or nil.
