@@ -93,8 +93,9 @@ type PoolWriter interface {
 type NativeRoller interface {
 	// Roll follows an Apply. It has the cloud replace the outdated instances, or
 	// waits for a roll in flight, and returns once they are gone. It does nothing
-	// if no roll is pending. A roll that fails stays pending.
-	Roll(ctx context.Context, want Desired) error
+	// if no roll is pending. A roll that fails stays pending. It may take several of the
+	// cloud's rolls, so it asks mayBegin before each, and returns any error of that.
+	Roll(ctx context.Context, want Desired, mayBegin func() error) error
 }
 
 // RollCanceller is a NativeRoller whose cloud can stop a roll half-way.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -106,16 +107,18 @@ func (a *app) runApply(ctx context.Context, r *runner, opts *applyOptions) error
 		a.printAllowances(applied)
 		return exitStatus(exitBlocked)
 	}
-	stopped := errors.Is(err, rollout.ErrStoppedAfterCanary)
+	stopped := engine.Stopped(err)
 	if _, waits := errors.AsType[*rollout.WindowClosed](err); waits {
-		a.reportWindows(err)
+		a.reportWindows(err, r.request.Roll && len(slices.DeleteFunc(applied.InOrder(), unchanged)) > 1)
 		return exitStatus(exitPending)
 	}
 	if !stopped && (err != nil || !applied.Pending()) {
 		return err
 	}
 	outcome, pending := output.Outcome(applied, r.request.NoRoll)
-	if stopped {
+	if errors.Is(err, engine.ErrLaterWavesLeft) {
+		outcome, pending = stoppedBetweenWaves, true
+	} else if stopped {
 		outcome, pending = stoppedAfterCanary, true
 	}
 	a.err.Message(a.err.Paint(output.Bold, outcome) + "\n")
@@ -125,13 +128,22 @@ func (a *app) runApply(ctx context.Context, r *runner, opts *applyOptions) error
 	return nil
 }
 
+func unchanged(r plan.Resource) bool { return r.Action == plan.None }
+
 // reportWindows says when each pool that has stopped can go on.
-func (a *app) reportWindows(stops error) {
+func (a *app) reportWindows(stops error, rollsSeveral bool) {
 	for _, stop := range split(stops) {
 		a.err.Message(output.Sanitize(stop.Error()) + "\n")
 	}
-	a.err.Message(a.err.Paint(output.Bold, "Stopped, with changes pending. Run the same command then, or pass --ignore-window.") + "\n")
+	advice := "Stopped, with changes pending. Run the same command then, or pass --ignore-window."
+	if rollsSeveral { // Nothing shows that a pool has had its roll.
+		advice = "Stopped, with pools left to roll. Name only those then, with --pool or --cluster, or the finished ones are rolled again."
+	}
+	a.err.Message(a.err.Paint(output.Bold, advice) + "\n")
 }
+
+const stoppedBetweenWaves = "Stopped before the next wave. This one is done, since its canaries were all of its nodes. " +
+	"Run the same command without --stop-after to go on."
 
 const stoppedAfterCanary = "Stopped after the canary. Run the same command without --stop-after to go on, " +
 	"or poolwright rollback to go back."

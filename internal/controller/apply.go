@@ -104,7 +104,7 @@ func (r *jobRun) admit(ctx context.Context, p *plan.Plan) error {
 		r.showState(ctx, r.goingBackState(""))
 		return nil
 	}
-	if p.Digest != r.plan.Digest || r.unapproved(p) != nil || (drains(p) && !r.drains) {
+	if p.Digest != r.plan.Digest || r.unapproved(p) != nil || (r.mayDrain(p) && !r.drains) {
 		return errSuperseded
 	}
 	// The Lease is the whole cluster's, so no other namespace is admitted between this and the claims below.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/plan"
-	"github.com/poolwright/poolwright/internal/rollout"
 )
 
 // maxNonDrainingJobs is how many jobs that remove no node run at a time.
@@ -31,9 +31,14 @@ type retryState struct {
 	state    state
 	failures int
 	retryAt  time.Time
+	// suspended says that the last job left its pools scaling, so that they can wait for days.
+	suspended bool
 }
 
-func drains(p *plan.Plan) bool { return p != nil && (p.RemovesNodes() || p.Resumes()) }
+// mayDrain is false for a set that waits for an earlier wave, whose job only suspends its unfinished rollout.
+func (set *resourceSet) mayDrain(p *plan.Plan) bool {
+	return p != nil && set.earlierWave == nil && (p.RemovesNodes() || p.Resumes())
+}
 
 func (c *controller) running() []*job {
 	c.mu.Lock()
@@ -86,7 +91,7 @@ func (c *controller) schedule(set *resourceSet) (state, *job) {
 	defer c.mu.Unlock()
 	last, waited := c.retries[set.attempt()]
 	switch closed := set.closedWindow(); {
-	case set.earlierWave != nil:
+	case set.earlierWave != nil && (last.suspended || !set.plan.Resumes()):
 		return *set.earlierWave, nil
 	case closed != nil:
 		last = waitingForWindow(closed)
@@ -102,7 +107,7 @@ func (c *controller) schedule(set *resourceSet) (state, *job) {
 		return last.state, nil
 	}
 	retrying := waited && last.state.reason != reasonWaitingForWindow && last.state.reason != reasonWaitingForWave
-	j := &job{resourceSet: set, drains: drains(set.plan), retrying: retrying}
+	j := &job{resourceSet: set, drains: set.mayDrain(set.plan), retrying: retrying}
 	if j.drains && set.queuedBehind != nil {
 		return progressing(reasonQueued, "no other pool loses nodes while "+set.queuedBehind.String()+" is going back"), nil
 	}
@@ -135,14 +140,17 @@ func (c *controller) finish(j *job, err error) {
 	defer c.mu.Unlock()
 	delete(c.jobs, j)
 	next := c.retries[j.attempt()]
+	next.suspended = false
 	_, held := errors.AsType[*kube.HeldError](err)
-	closed, waits := errors.AsType[*rollout.WindowClosed](err)
-	switch {
+	switch closed := firstToOpen(err); {
 	case err == nil:
 		delete(c.retries, j.attempt())
 		return
-	case waits:
+	case closed != nil:
 		next = waitingForWindow(closed)
+	case errors.Is(err, engine.ErrLaterWavesLeft):
+		next = c.settling()
+		next.suspended = true
 	case held:
 		next.state, next.retryAt = progressing(reasonWaitingForLease, advice.Explain(err)), time.Now().Add(c.retryDelay)
 	default:

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,18 +15,26 @@ import (
 
 // This file holds sets back for earlier waves, and for their maintenance windows.
 
-// firstPending returns the set's pool of the lowest wave that may not match its spec, and that wave, or nil.
+// firstPool returns the set's pool of the lowest wave among those that match, and that wave, or nil.
 // An invalid pool keeps the wave that it last had.
-func (set *resourceSet) firstPending() (first *resource, wave int32) {
+func (set *resourceSet) firstPool(matches func(*resource) bool) (first *resource, wave int32) {
 	for _, r := range set.resources {
-		pool, isPool := r.object().(*v1.WorkerPool)
-		planned := set.planOf(r)
-		done := planned != nil && planned.Action == plan.None && set.blockedBy == nil
-		if isPool && !done && (first == nil || pool.Spec.Rollout.Wave < wave) {
+		if pool, isPool := r.object().(*v1.WorkerPool); isPool && matches(r) && (first == nil || pool.Spec.Rollout.Wave < wave) {
 			first, wave = r, pool.Spec.Rollout.Wave
 		}
 	}
 	return first, wave
+}
+
+// isPending reports a resource that may not match its spec. A set that has a job has no plan, and so all of it is pending.
+func (set *resourceSet) isPending(r *resource) bool {
+	planned := set.planOf(r)
+	return planned == nil || planned.Action != plan.None || set.blockedBy != nil
+}
+
+// isUnproven also reports a pool whose nodes have not joined, which may be for a bad image though its plan is empty.
+func (set *resourceSet) isUnproven(r *resource) bool {
+	return set.isPending(r) || !set.readiness(r).ready
 }
 
 // holdsLaterWaves is false for a resource that changes nothing, or that is itself waiting for another.
@@ -33,28 +43,38 @@ func (set *resourceSet) holdsLaterWaves() bool {
 	return set.intent != intentRelease && set.intent != intentRemoveFinalizer && !waitsForOther
 }
 
-// orderWaves tells each set what it has to wait for. A set that has a job has no plan, and so is pending.
+// orderWaves tells each set what it has to wait for, and how far it may go if its pools are in several waves.
 func orderWaves(sets []*resourceSet) {
-	var first *resource
-	firstWave, lowest := int32(0), int32(math.MaxInt32)
+	type hold struct {
+		set  *resourceSet
+		pool *resource
+		wave int32
+	}
+	var holds []hold
+	lowest := int32(math.MaxInt32)
 	for _, set := range sets {
-		if r, wave := set.firstPending(); r != nil && set.holdsLaterWaves() && (first == nil || wave < firstWave) {
-			first, firstWave = r, wave
+		if r, wave := set.firstPool(set.isUnproven); r != nil && set.holdsLaterWaves() {
+			holds = append(holds, hold{set, r, wave})
 		}
-		for _, r := range set.resources {
-			if pool, isPool := r.object().(*v1.WorkerPool); isPool {
-				lowest = min(lowest, pool.Spec.Rollout.Wave)
-			}
+		if r, wave := set.firstPool(func(*resource) bool { return true }); r != nil {
+			lowest = min(lowest, wave)
 		}
 	}
+	slices.SortStableFunc(holds, func(a, b hold) int { return cmp.Compare(a.wave, b.wave) })
 	for _, set := range sets {
-		r, wave := set.firstPending()
+		r, wave := set.firstPool(set.isPending)
 		if r == nil || (set.intent != intentApply && set.intent != intentDestroy) {
 			continue
 		}
 		set.inLaterWave = wave > lowest
-		if first != nil && wave > firstWave {
-			message := fmt.Sprintf("it is in wave %d, and %s of wave %d does not match its spec yet", wave, first, firstWave)
+		i := slices.IndexFunc(holds, func(h hold) bool { return h.set != set })
+		if i < 0 {
+			continue
+		}
+		first := holds[i]
+		set.request.LastWave = &first.wave
+		if wave > first.wave {
+			message := fmt.Sprintf("it is in wave %d, and %s of wave %d is not Ready yet", wave, first.pool, first.wave)
 			set.earlierWave = new(progressing(reasonWaitingForWave, message))
 		}
 	}
@@ -80,7 +100,22 @@ func (set *resourceSet) stillWaitsForWindow() bool {
 }
 
 func waitingForWindow(closed *rollout.WindowClosed) retryState {
-	return retryState{state: progressing(reasonWaitingForWindow, advice.Explain(closed)), retryAt: closed.Opens}
+	return retryState{state: progressing(reasonWaitingForWindow, advice.Explain(closed)), retryAt: closed.Opens, suspended: true}
+}
+
+// firstToOpen returns the window that opens first, of those that have stopped a job, or nil.
+func firstToOpen(err error) (first *rollout.WindowClosed) {
+	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // Each of the joined errors counts.
+	if !several {
+		first, _ = errors.AsType[*rollout.WindowClosed](err)
+		return first
+	}
+	for _, part := range joined.Unwrap() {
+		if closed := firstToOpen(part); closed != nil && (first == nil || closed.Opens.Before(first.Opens)) {
+			first = closed
+		}
+	}
+	return first
 }
 
 // settling is how a later wave begins. One kubectl apply edits resources one by one, and the edit of an earlier wave may be yet to come.

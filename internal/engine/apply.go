@@ -21,11 +21,13 @@ var (
 	ErrPlanChanged = hint.Retry.Errorf("the cloud has changed since the plan was shown, so nothing was done")
 	// ErrRolledBack means that new nodes failed, and their rollout was taken back.
 	ErrRolledBack = executor.ErrRolledBack
+	// ErrLaterWavesLeft means that --stop-after, or the request's LastWave, ended the run between two waves.
+	ErrLaterWavesLeft = executor.ErrLaterWavesLeft
 
 	errLeftOut = hint.ChooseClusters.Errorf("the plan is incomplete, so nothing was changed")
 )
 
-// Stopped reports an error of Apply that is no failure: the work is unfinished because of --stop-after, or of a maintenance window.
+// Stopped reports an error of Apply that is no failure: the work is unfinished because of --stop-after, LastWave or a maintenance window.
 func Stopped(err error) bool { return executor.Stopped(err) }
 
 // Review is shown the plan before Apply writes anything, whether or not there
@@ -88,7 +90,7 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 			err = goBack(ctx, request, run, ops)
 		} else {
 			storeApprovals(ctx, request.Expect, ops)
-			err = e.runWaves(ctx, run, ops)
+			err = e.runWaves(ctx, run, ops, request.LastWave)
 			applied.SetFinalSizes(run.FinalSizes)
 		}
 		if errors.Is(err, ErrRolledBack) {

@@ -53,7 +53,7 @@ func (e *Engine) forget(ctx context.Context, ops []*planner.Operation) {
 		}
 		outage := retry.Outage{Limit: time.Minute, MaxPause: e.poll()}
 		if err := outage.Do(ctx, func() error { return record.Delete(ctx) }); err != nil {
-			e.Progress.Send(progress.Event{Pool: op.Name(), Stage: "its rollout's record stays", Detail: err.Error(), Status: progress.Warning})
+			e.Progress.Send(progress.Event{Pool: op.Label(), Stage: "its rollout's record stays", Detail: err.Error(), Status: progress.Warning})
 		}
 	}
 	deleteApprovals(ctx, ops)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,17 +10,23 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/executor"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/parallel"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/retry"
 )
 
-// runWaves makes a plan's changes in rising waves, and stops at the first that fails or is left unfinished.
-func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned []*planner.Operation) error {
+// runWaves makes a plan's changes in rising waves, and stops at the first that fails or is left unfinished. LastWave may be nil.
+func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned []*planner.Operation, lastWave *int32) error {
 	waves := planner.Waves(planned)
 	ops := planned
 	for i, wave := range waves {
+		// A canary that is all of its pool has no stop of its own.
+		canaryRan := slices.ContainsFunc(planned, func(op *planner.Operation) bool { return op.Wave < wave && op.StopsAfterCanary() })
+		if canaryRan || (lastWave != nil && wave > *lastWave) {
+			return cmp.Or(suspendWaves(ctx, run, ops, waves[i:]), ErrLaterWavesLeft)
+		}
 		var err error
 		if i > 0 {
 			ops, err = e.planWave(ctx, run, planned, wave)
@@ -29,13 +36,21 @@ func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned [
 		}
 		switch {
 		case err == nil:
-		case i == len(waves)-1 || executor.Stopped(err):
+		case i == len(waves)-1:
 			return err
+		case executor.Stopped(err):
+			return cmp.Or(suspendWaves(ctx, run, ops, waves[i+1:]), err)
 		default:
 			return errors.Join(err, fmt.Errorf("nothing was changed in wave %d or later", waves[i+1]))
 		}
 	}
 	return nil
+}
+
+// suspendWaves lets the pools scale again whose rollouts an earlier run left unfinished, since their waves may now wait for days.
+func suspendWaves(ctx context.Context, run *executor.Executor, ops []*planner.Operation, waves []int32) error {
+	ops = slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return !slices.Contains(waves, op.Wave) })
+	return parallel.Each(ops, func(op *planner.Operation) error { return planner.About(op.Doc, run.Suspend(ctx, op)) })
 }
 
 // planWave plans and checks again before a later wave, since the earlier ones may have taken hours.
@@ -79,11 +94,14 @@ func checkStillDue(op, reviewed *planner.Operation) error {
 
 // checkWindows returns why each pool has to wait, if the first wave has nothing to do until then.
 func checkWindows(ops []*planner.Operation) error {
+	if slices.ContainsFunc(ops, (*planner.Operation).Resumes) {
+		return nil // It may have to be brought to a stop.
+	}
 	first := planner.Waves(ops)[0]
 	due := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Wave != first || op.Strategy == plan.Unchanged })
 	var errs []error
 	for _, op := range due {
-		if op.WindowClosed == nil || op.Resumes() {
+		if op.WindowClosed == nil {
 			return nil
 		}
 		errs = append(errs, planner.About(op.Doc, op.WindowClosed))

@@ -37,7 +37,7 @@ func (e *Executor) awaitCapacity(ctx context.Context, ops []*planner.Operation) 
 		growing = slices.DeleteFunc(growing, func(op *planner.Operation) bool {
 			live, listed := inventory.Named(op.Doc.Identity(), op.Desired.CloudName)
 			running := len(backend.InService(live.Instances))
-			event := progress.Event{Pool: op.Name(), Stage: "launching", Detail: fmt.Sprintf("%d of %d machines running", running, op.Desired.Count)}
+			event := progress.Event{Pool: op.Label(), Stage: "launching", Detail: fmt.Sprintf("%d of %d machines running", running, op.Desired.Count)}
 			// An autoscaler may have lowered the count already.
 			done := listed && running >= min(op.Desired.Count, live.Count)
 			if done && !awaitsFirstNode(op) {

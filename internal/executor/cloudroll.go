@@ -36,7 +36,15 @@ func (r *poolRun) cloudRoll(ctx context.Context) error {
 	if err := r.noteCloudRoll(ctx); err != nil {
 		return err
 	}
-	roll := func(ctx context.Context) error { return r.writer(op.Doc).(backend.NativeRoller).Roll(ctx, *op.Desired) }
+	mayBegin := func() error {
+		if closed := rollout.CheckWindow(op.Gates.Window); closed != nil && op.Remove > 0 {
+			return closed
+		}
+		return nil
+	}
+	roll := func(ctx context.Context) error {
+		return r.writer(op.Doc).(backend.NativeRoller).Roll(ctx, *op.Desired, mayBegin)
+	}
 	if op.OnlyAwait {
 		roll = group.(backend.IdleWaiter).WaitIdle
 	} else if err := r.writeSettings(ctx, op); err != nil {
@@ -47,7 +55,10 @@ func (r *poolRun) cloudRoll(ctx context.Context) error {
 	job.Templates = templates
 	err = rollout.WatchCloudRoll(ctx, job, func(ctx context.Context) error { return r.step(ctx, op, roll) })
 	if _, failed := errors.AsType[*rollout.Failure](err); failed {
+		r.anyFailed.Store(true)
 		return errors.Join(err, r.cancelCloudRoll(ctx))
+	} else if Stopped(err) {
+		return err
 	} else if err != nil {
 		return errors.Join(err, errRollPending)
 	}

@@ -24,22 +24,26 @@ type clusterRun struct {
 	// applied holds those that launch what their files say, and so may grow to make room.
 	applied map[*planner.Operation]bool
 	watches map[*kube.Client]*kube.Watch
+	// anyFailed is shared by the wave's clusters. Once it is set, a rollout that is under way goes on to its end, and none begins.
+	anyFailed *atomic.Bool
 }
 
 func (e *Executor) newClusterRun(pools []*planner.Operation) *clusterRun {
-	return &clusterRun{Executor: e, pools: pools, applied: map[*planner.Operation]bool{}, watches: map[*kube.Client]*kube.Watch{}}
+	return &clusterRun{
+		Executor: e, pools: pools, applied: map[*planner.Operation]bool{}, watches: map[*kube.Client]*kube.Watch{}, anyFailed: &atomic.Bool{},
+	}
 }
 
 // byCluster divides the pools, of which the updated ones have had their changes. Those whose
 // clusters are not known stay together, since they may all be in one.
 func (e *Executor) byCluster(pools, updated []*planner.Operation) []*clusterRun {
 	var runs []*clusterRun
-	byID := map[string]*clusterRun{}
+	byID, anyFailed := map[string]*clusterRun{}, &atomic.Bool{}
 	for _, op := range pools {
 		c := byID[op.Cluster.ID]
 		if c == nil {
 			c = e.newClusterRun(nil)
-			runs, byID[op.Cluster.ID] = append(runs, c), c
+			runs, byID[op.Cluster.ID], c.anyFailed = append(runs, c), c, anyFailed
 		}
 		c.pools = append(c.pools, op)
 		c.applied[op] = op.Desired != nil && !op.Deferred && op.Strategy == plan.Unchanged
@@ -53,14 +57,12 @@ func (e *Executor) byCluster(pools, updated []*planner.Operation) []*clusterRun 
 // runRollouts begins with the pools that are to stop after their canaries. If any does stop, no other pool loses a node.
 func runRollouts(ctx context.Context, clusters []*clusterRun, wave int32) error {
 	for _, canaries := range []bool{true, false} {
-		// After a failure, a rollout that is under way in another cluster goes on to its end, and none begins.
-		var failed atomic.Bool
 		var stops parallel.Errors
 		err := parallel.Each(clusters, func(c *clusterRun) error {
 			turns := slices.DeleteFunc(planner.Rollouts(c.pools), func(op *planner.Operation) bool {
 				return op.Wave != wave || op.StopsAfterCanary() != canaries
 			})
-			return c.runInTurn(ctx, turns, &failed, &stops)
+			return c.runInTurn(ctx, turns, &stops)
 		})
 		if err := cmp.Or(err, stops.Join()); err != nil {
 			return err
@@ -70,14 +72,14 @@ func runRollouts(ctx context.Context, clusters []*clusterRun, wave int32) error 
 }
 
 // runInTurn adds to stops the rollouts that stopped where they were asked to, and returns the first failure.
-func (c *clusterRun) runInTurn(ctx context.Context, ops []*planner.Operation, failed *atomic.Bool, stops *parallel.Errors) error {
+func (c *clusterRun) runInTurn(ctx context.Context, ops []*planner.Operation, stops *parallel.Errors) error {
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
 	defer clear(c.watches)
 	overtaken := false
 	for _, op := range ops {
 		// The check took this pool to come after the one that is now waiting for its window.
-		if failed.Load() || (overtaken && op.CheckWindow() == nil) {
+		if c.anyFailed.Load() || (overtaken && op.CheckWindow() == nil) {
 			continue
 		}
 		err := c.track(ctx, op, stages[op.Action], c.runRollout)
@@ -86,15 +88,18 @@ func (c *clusterRun) runInTurn(ctx context.Context, ops []*planner.Operation, fa
 		if Stopped(err) {
 			stops.Add(err)
 		} else if err != nil {
-			failed.Store(true)
+			c.anyFailed.Store(true)
 			return err
 		}
 	}
 	return nil
 }
 
-// Stopped reports an error that is no failure: the work is unfinished because of --stop-after, or of a maintenance window.
+// ErrLaterWavesLeft is no failure: some waves are done, and the rest were not to be begun.
+var ErrLaterWavesLeft = errors.New("stopped before the next wave")
+
+// Stopped reports an error that is no failure: the work is unfinished because of --stop-after, a last wave or a maintenance window.
 func Stopped(err error) bool {
 	_, waits := errors.AsType[*rollout.WindowClosed](err)
-	return waits || errors.Is(err, rollout.ErrStoppedAfterCanary)
+	return waits || errors.Is(err, rollout.ErrStoppedAfterCanary) || errors.Is(err, ErrLaterWavesLeft)
 }

@@ -120,7 +120,7 @@ var stages = map[plan.Action]stage{
 
 // track does an Operation's work, and shows it beginning and ending.
 func (e *Executor) track(ctx context.Context, op *planner.Operation, s stage, work func(context.Context, *planner.Operation) error) error {
-	report := e.Progress.For(op.Name())
+	report := e.Progress.For(op.Label())
 	report.Send(progress.Event{Stage: s.working})
 	err := work(progress.With(ctx, report), op)
 	e.endEntry(ctx, op, err)

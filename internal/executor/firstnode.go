@@ -95,7 +95,7 @@ func (e *Executor) pollFirstNode(ctx context.Context, w *firstNode, inventory pl
 	if err != nil {
 		return false, err
 	}
-	event := progress.Event{Pool: w.op.Name(), Stage: "joining", Detail: gate.String()}
+	event := progress.Event{Pool: w.op.Label(), Stage: "joining", Detail: gate.String()}
 	switch {
 	case gate.Passed():
 		event.Stage, event.Status = "joined", progress.Done

@@ -76,6 +76,7 @@ func (e *Executor) GoBack(ctx context.Context, ops []*planner.Operation) ([]Aban
 
 // failed follows an error of the rollout. It goes back if the new nodes are at fault.
 func (r *poolRun) failed(ctx context.Context, job rollout.Job, failure error) error {
+	r.anyFailed.Store(true) // Now, since going back takes long enough for other clusters to begin the same change.
 	gate, isGate := errors.AsType[*rollout.Failure](failure)
 	if ctx.Err() != nil {
 		return unfinished(failure)

@@ -222,7 +222,7 @@ func (r *poolRun) templates(ctx context.Context) (templates []corev1.Node, err e
 func (r *poolRun) job(group backend.NodeGroup, want *backend.Desired) rollout.Job {
 	job := rollout.Job{
 		To: group, Settings: r.op.Spec().OwnRollout(), Checkpoint: r.checkpointFields(), Record: r.record, Gates: r.op.Gates,
-		Progress: r.Progress.For(r.op.Name()), Poll: r.Poll, Spared: r.op.Spared, Preemption: r.op.Preemption, OnNode: r.onNode,
+		Progress: r.Progress.For(r.op.Label()), Poll: r.Poll, Spared: r.op.Spared, Preemption: r.op.Preemption, OnNode: r.onNode,
 	}
 	switch {
 	case r.watch != nil:

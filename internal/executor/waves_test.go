@@ -1,6 +1,7 @@
 package executor_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -125,5 +126,40 @@ func TestALaterWaveIsCheckedAgainBeforeItBegins(t *testing.T) {
 		}
 		expectError(t, c.run(t.Context(), cloud), "it has a blocker that the plan did not: budget-blocks")
 		expectWrites(t, cloud, changes, "Apply staging", "Terminate staging")
+	})
+}
+
+func TestACanaryThatIsAllOfItsPoolStillStopsTheLaterWaves(t *testing.T) {
+	fake.Test(t, func(t *testing.T, cloud *fake.Cloud) {
+		cloud.Create(fake.Pool("prod", 2), fake.Pool("staging", 1))
+		c := apply(fake.Pool("prod", 2, newType, inWave(1)), fake.Pool("staging", 1, newType))
+		c.StopAfterCanary = true
+		if err := c.run(t.Context(), cloud); !engine.Stopped(err) {
+			t.Errorf("got %v; want a stop", err)
+		}
+		expectWrites(t, cloud, changes, "Apply staging", "Terminate staging")
+	})
+}
+
+func TestARolloutThatWasCutOffScalesAgainWhileAnEarlierWaveWaits(t *testing.T) {
+	fake.Test(t, func(t *testing.T, cloud *fake.Cloud) {
+		cloud.Create(fake.Pool("prod", 3), fake.Pool("staging", 1))
+		prod := fake.Pool("prod", 3, newType, inWave(1))
+		ctx, cancel := context.WithTimeout(t.Context(), fake.LaunchDelay/2)
+		defer cancel()
+		if err := apply(prod).run(ctx, cloud); err == nil || cloud.Get("prod").Paused == "" {
+			t.Fatalf("got %v; want the roll cut off", err)
+		}
+		cloud.Deploy()
+		expectError(t, apply(prod, fake.Pool("staging", 1, newType, neverNow)).run(t.Context(), cloud), "staging: its maintenance window is closed")
+		expectWrites(t, cloud, changes)
+		if left := cloud.Get("prod"); left.Paused != "" || left.Checkpoint == nil {
+			t.Errorf("prod is left as %+v; want it scaling, and its rollout unfinished", left)
+		}
+		for _, node := range cloud.Cluster.Nodes() {
+			if len(node.Spec.Taints) > 0 {
+				t.Errorf("%s is left with %v", node.Name, node.Spec.Taints)
+			}
+		}
 	})
 }

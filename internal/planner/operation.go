@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -94,6 +95,8 @@ type Operation struct {
 	successorRoll bool
 	// nodesAskedFor are the request's Nodes, sorted. They stay the same in a rerun, when some have gone.
 	nodesAskedFor []string
+	// sharesName says that another of the run's Operations has its Name.
+	sharesName bool
 	// noRoom says why the cloud has no room for the first surge node.
 	noRoom string
 	// gatesPending says that the cloud finished its own roll while no run was watching, or after a gate had failed.
@@ -141,6 +144,25 @@ func (r Replacement) Includes(instance backend.Instance) bool {
 
 // Name returns the document's name in messages, such as "prod/web", or "prod/web@staging" if two accounts have one.
 func (op *Operation) Name() string { return cmp.Or(op.name, op.Doc.Identity().String()) }
+
+// Label is Name, with the place if that is needed to tell its progress from another's.
+func (op *Operation) Label() string {
+	if !op.sharesName {
+		return op.Name()
+	}
+	id := op.Doc.Identity()
+	return op.Name() + " (" + path.Join(string(id.Backend), id.Account, id.Location) + ")"
+}
+
+func markSharedNames(ops []*Operation) {
+	counts := map[string]int{}
+	for _, op := range ops {
+		counts[op.Name()]++
+	}
+	for _, op := range ops {
+		op.sharesName = counts[op.Name()] > 1
+	}
+}
 
 // Spec returns the spec of a document that is a pool.
 func (op *Operation) Spec() *v1.PoolSpec { return &op.Doc.(*v1.WorkerPool).Spec }

@@ -85,6 +85,7 @@ func (p *Planner) Plan(ctx context.Context) ([]*Operation, *plan.Plan, error) {
 	if err := p.checkRevocations(ctx, OfKind(ops, v1.KindWorkerPool)); err != nil {
 		return nil, nil, err
 	}
+	blockAfterUnseenWaves(OfKind(ops, v1.KindWorkerPool))
 	p.refuseOwnerless(ops)
 	p.refuseSharedReplacement(ops)
 	p.refuseClaimed(ctx, ops)
@@ -157,6 +158,7 @@ func (p *Planner) decideAll(ctx context.Context, matches []*match) ([]*Operation
 	ops = slices.DeleteFunc(ops, (*Operation).pendingElsewhere)
 	putOffOthers(ops)
 	setDependencyWaves(ops)
+	markSharedNames(ops)
 	return ops, nil
 }
 

@@ -39,6 +39,8 @@ type Request struct {
 	NoDrain bool
 	// IgnoreWindow lets drains start outside the pools' maintenance windows.
 	IgnoreWindow bool
+	// LastWave, if set, leaves the later waves for another run.
+	LastWave *int32
 	// Allow accepts blockers.
 	Allow v1.Allowances
 	// ReadImages, if set, answers for each image which platforms it is built for. It adds findings, and leaves the digest as it is.

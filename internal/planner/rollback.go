@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
@@ -13,14 +14,21 @@ import (
 
 // GoingBack reads an Operation's pools afresh, and returns the Operation that takes its rollout back.
 func (p *Planner) GoingBack(ctx context.Context, op *Operation) (*Operation, error) {
-	live, err := p.List(ctx, p.toList())
+	// Another cluster's cloud may be away, and must not keep pods on nodes that have failed them.
+	docs := []v1.Object{op.Doc}
+	if replaced := replacedInOtherBackend(op.Doc); replaced != nil {
+		docs = append(docs, replaced)
+	}
+	live, err := p.List(ctx, docs)
 	if err != nil {
 		return nil, err
 	}
 	m := &match{doc: op.Doc, name: op.name, cluster: op.Cluster}
 	m.findResources(live, p.inFiles)
 	m.planGoingBack()
-	return decide(m, p.request), nil
+	back := decide(m, p.request)
+	back.sharesName = op.sharesName
+	return back, nil
 }
 
 func isReverting(pool backend.Observed) bool {

@@ -3,6 +3,8 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -61,6 +63,26 @@ func (p *Planner) FromWave(wave int32, planned []*Operation) *Planner {
 func (op *Operation) Within(earlier *Operation) bool {
 	now, then := op.removal(), earlier.removal()
 	return op.Goal == earlier.Goal && (then.replaces || !now.replaces) && (then.shrinks || !now.shrinks)
+}
+
+// blockAfterUnseenWaves keeps nodes from going on the word of an earlier wave whose own nodes cannot be seen.
+// Only its cluster knows whether those have joined, or have failed their gates in the cloud's own roll.
+func blockAfterUnseenWaves(pools []*Operation) {
+	unseen := slices.DeleteFunc(slices.Clone(pools), func(op *Operation) bool {
+		hasNodes := op.Desired != nil && op.Desired.Count > 0
+		return !hasNodes || op.Unreachable == nil || errors.Is(op.Unreachable, errNoLease) // That one was seen when the run began.
+	})
+	if len(unseen) == 0 {
+		return
+	}
+	first := slices.MinFunc(unseen, func(a, b *Operation) int { return cmp.Compare(a.Wave, b.Wave) })
+	message := fmt.Sprintf("it comes after %s of wave %d, whose nodes cannot be seen: %v", first.Label(), first.Wave, first.Unreachable)
+	const fix = "make that cluster readable, leave it out with --cluster, or allow this"
+	for _, op := range pools {
+		if op.Wave > first.Wave && op.Remove > 0 && op.Impact.Checked {
+			op.Impact.Findings = append(op.Impact.Findings, impact.NewFinding(v1.NotChecked, op.findingObject(), message, fix))
+		}
+	}
 }
 
 // byStage orders Operations by the points at which a run may stop for days: after a wave, and before a closed window.

@@ -15,7 +15,7 @@ import (
 func (op *Operation) CheckWindow() *rollout.WindowClosed {
 	// The cloud goes on with its own roll whatever the time, so the gates must go on watching it.
 	onlyWatches := op.NativeRoll && (op.OnlyAwait || (op.Live().CloudRolling && len(op.Desired.Changes) == 0))
-	if op.Deferred || op.Strategy == plan.Rollback || onlyWatches || (op.Remove == 0 && !op.bypassesDrains()) {
+	if op.Deferred || op.Strategy == plan.Rollback || ((onlyWatches || op.Remove == 0) && !op.bypassesDrains()) {
 		return nil
 	}
 	return rollout.CheckWindow(op.Gates.Window)

@@ -118,6 +118,9 @@ func (r *run) evictFailedPods(ctx context.Context, v view) (bool, error) {
 	if !r.Gates.DeleteUnready || places == 0 || (!r.goingBack && places <= r.placesTried) {
 		return false, nil
 	}
+	if v.windowClosed != nil && !r.drains.running() {
+		return false, nil // No drain is left that could need their budget.
+	}
 	for _, instance := range slices.DeleteFunc(r.notDraining(v.outdated), r.zones.isMisplaced) {
 		if r.goingBack {
 			r.cordoned[instance.ID] = instance

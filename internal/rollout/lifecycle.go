@@ -124,13 +124,17 @@ func Finish(ctx context.Context, group backend.NodeGroup, client *kube.Client, b
 	return group.SaveCheckpoint(ctx, nil)
 }
 
-// Suspend undoes what the rollout did to the nodes, and lets the group scale again, up to maxSize or, if that is 0,
-// the higher of its earlier maximum and its present one. The rollout stays unfinished. Client is nil if the cluster cannot be reached.
-func Suspend(ctx context.Context, group backend.NodeGroup, client *kube.Client, maxSize int) error {
+// Suspend undoes what the rollout did to the nodes, and lets the group scale again. The rollout stays unfinished.
+// Client is nil if the cluster cannot be reached. The group gets its earlier bounds, or its present maximum if that
+// is higher, but for those in wanted that are not 0.
+func Suspend(ctx context.Context, group backend.NodeGroup, client *kube.Client, wanted backend.Bounds) error {
 	_, err := suspend(ctx, group, client, func(status backend.GroupStatus) backend.Bounds {
-		// A pool that has handed nodes over to its successor must not launch them again.
 		before := status.Checkpoint.Bounds
-		return backend.Bounds{Min: min(before.Min, status.Desired), Max: cmp.Or(maxSize, max(before.Max, status.Bounds.Max))}
+		return backend.Bounds{
+			// A pool that has handed nodes over to its successor must not launch them again, nor the successor those that it has yet to take.
+			Min: min(cmp.Or(wanted.Min, before.Min), status.Desired),
+			Max: cmp.Or(wanted.Max, max(before.Max, status.Bounds.Max)),
+		}
 	})
 	return err
 }

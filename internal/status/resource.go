@@ -76,5 +76,8 @@ func describeRollout(op *planner.Operation) string {
 			texts = append(texts, "draining "+node.Name)
 		}
 	}
+	if op.WindowClosed != nil {
+		texts = append(texts, op.WindowClosed.Error())
+	}
 	return strings.Join(texts, ", ")
 }

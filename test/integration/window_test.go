@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/rollout"
 	"github.com/poolwright/poolwright/internal/sandbox"
+	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
 )
@@ -218,4 +221,114 @@ func TestARunThatWasCutOffIsBroughtToAStopOutsideTheWindow(t *testing.T) {
 			})
 		})
 	}
+}
+
+// boundsOf sums those of a request's one pool and its successor.
+func boundsOf(t *testing.T, w *harness.World, request engine.Request) (sum backend.Bounds, pools int) {
+	t.Helper()
+	opened, err := w.Engine.Open(t.Context(), request.Objects[0].Identity().Place)
+	must(t, err)
+	live, err := opened.List(t.Context(), request.Objects)
+	must(t, err)
+	for _, pool := range live {
+		status, err := opened.(backend.PoolWriter).NodeGroup(pool.Unchanged()).Observe(t.Context())
+		must(t, err)
+		sum.Min, sum.Max = sum.Min+status.Bounds.Min, sum.Max+status.Bounds.Max
+	}
+	return sum, len(live)
+}
+
+func TestBetweenWindowsAPoolAndItsSuccessorKeepTheMinimum(t *testing.T) {
+	onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
+		const size = "size: {desired: null, min: 3, max: 6}"
+		w.Apply(pool(size))
+		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
+		request := w.Request(pool(size, "disk: {sizeGiB: 200}, rollout: {maxSurge: 1, strategy: successor}", hourly(3)))
+		// The second run finds the window closed.
+		for range 2 {
+			if _, err := w.Engine.Apply(t.Context(), request, nil); !engine.Stopped(err) {
+				t.Fatalf("got %v; want a stop", err)
+			}
+			if bounds, pools := boundsOf(t, w, request); pools != 2 || bounds.Min < 3 || bounds.Max < 6 {
+				t.Errorf("%d pools may scale within %+v together; want 2 with at least 3 nodes, and room for 6", pools, bounds)
+			}
+		}
+		found, err := w.Engine.Status(t.Context(), request, false)
+		must(t, err)
+		if text := found.Pools[0].Rollout; !strings.Contains(text, "window is closed until") {
+			t.Errorf("status says %q", text)
+		}
+
+		request.Rollback = true
+		_, err = w.Engine.Apply(t.Context(), request, nil)
+		must(t, err)
+		if bounds, pools := boundsOf(t, w, request); pools != 1 || bounds != (backend.Bounds{Min: 3, Max: 6}) {
+			t.Errorf("going back left %d pools, within %+v", pools, bounds)
+		}
+		request.Rollback = false
+		applyInWindows(t, w, request)
+		w.WantNoHarm()
+	})
+}
+
+func TestTheCloudBeginsNoRollOnceTheWindowHasClosed(t *testing.T) {
+	onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
+		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
+		before, request := nodeNames(w), w.Request(pool("disk: {sizeGiB: 200}, rollout: {strategy: native}", hourly(1)))
+		slowly := sync.OnceFunc(func() { time.Sleep(time.Minute) })
+		w.Cluster.SetHook(func(call kubesim.Call) error {
+			if call.Writes && call.Resource == "configmaps" { // The record, which is written before the settings.
+				slowly()
+			}
+			return nil
+		})
+		if _, err := w.Engine.Apply(t.Context(), request, nil); !engine.Stopped(err) || countKept(before, nodeNames(w)) != 3 {
+			t.Fatalf("got %v, and the nodes went from %v to %v", err, before, nodeNames(w))
+		}
+		applyInWindows(t, w, request)
+		if countKept(before, nodeNames(w)) > 0 {
+			t.Error("old nodes are left")
+		}
+		w.WantNoHarm()
+	})
+}
+
+func TestGKE_EachOfTheCloudsRollsBeginsInTheWindow(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := harness.NewWorld(t, harness.Realistic)
+		w.AttachCluster()
+		w.Apply(gkePool(gkeNative, gkeOlderVersion))
+		w.Deploy(api(4, 3))
+		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
+		// GKE takes these two in separate updates, each of which replaces every node.
+		request := w.Request(gkePool(gkeNative, gkeNewVersion, gkeBigger, hourly(1)))
+		if stops := applyInWindows(t, w, request); stops != 1 {
+			t.Errorf("it stopped %d times", stops)
+		}
+		old := func(i gcpsim.Instance) bool { return i.KubeletVersion != "v"+gcpsim.Version }
+		if harness.Plan(t, w.Engine, request).Pending() || slices.ContainsFunc(w.GoogleCloud.Instances(), old) {
+			t.Error("the roll is unfinished")
+		}
+	})
+}
+
+func TestNoUnreadyPodIsEvictedOnceTheWindowHasClosed(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := harness.NewWorld(t, harness.Realistic)
+		w.AttachCluster()
+		w.Apply(layeredPool("web", backendBlocks["asg"], three))
+		w.Deploy(api(4, 3))
+		w.Cluster.SetFaults(func(*corev1.Pod, sandbox.Machine) kubesim.Fault { return kubesim.Fault{Unready: true} })
+		must(t, w.Cluster.Add(kubesim.Workload{Namespace: "shop", Name: "recovering", Replicas: 3, CPU: "10m"}))
+		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour + 30*time.Second))) // It closes while the canary boots.
+		w.Cluster.ResetCalls()
+		request := w.Request(layeredPool("web", backendBlocks["asg"], three, "disk: {sizeGiB: 200}", hourly(1)))
+		request.DeleteUnready, request.Allow = true, []string{"budget-blocks"}
+		if _, err := w.Engine.Apply(t.Context(), request, nil); !engine.Stopped(err) {
+			t.Errorf("got %v; want a stop", err)
+		}
+		if slices.ContainsFunc(w.Cluster.Calls(), func(call kubesim.Call) bool { return call.Subresource == "eviction" }) {
+			t.Error("a pod was evicted")
+		}
+	})
 }

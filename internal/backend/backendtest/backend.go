@@ -208,7 +208,12 @@ func (b Backend) Disown(ctx context.Context, live backend.Observed) ([]string, e
 }
 
 // Roll implements backend.NativeRoller. It ends all the outdated instances at once, and drains none.
-func (b NativeBackend) Roll(ctx context.Context, want backend.Desired) error {
+func (b NativeBackend) Roll(ctx context.Context, want backend.Desired, mayBegin func() error) error {
+	if len(backend.Outdated(want.Instances)) > 0 {
+		if err := mayBegin(); err != nil {
+			return err
+		}
+	}
 	err := b.cloud.write(ctx, "Roll", want.CloudName, func(r *Resource) {
 		r.Instances = slices.DeleteFunc(r.Instances, func(i Instance) bool { return i.MachineType != r.MachineType })
 	})

@@ -24,7 +24,7 @@ func (g *group) surges() bool {
 }
 
 // Roll implements backend.NativeRoller.
-func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
+func (b *Backend) Roll(ctx context.Context, want backend.Desired, mayBegin func() error) error {
 	w := want.Native.(*wanted)
 	due := func(g *group) bool { return w.needsVersionUpdate(g) || g.hasPendingRoll() }
 	// Only a roll that the plan showed is started, whatever has changed since.
@@ -38,6 +38,9 @@ func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
 	if due(g) {
 		if w.live.empty() && !g.empty() {
 			return backend.ErrNewNode
+		}
+		if err := mayBegin(); err != nil {
+			return err
 		}
 		if err := b.savePendingRoll(ctx, g, w); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (w *wanted) describeRoll(want *backend.Desired) {
 }
 
 // Roll implements backend.NativeRoller.
-func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
+func (b *Backend) Roll(ctx context.Context, want backend.Desired, mayBegin func() error) error {
 	at, w, zones := addressOf(want.Object, want.CloudName), want.Native.(*wanted), want.Pool().Spec.Zones
 	// Only what the plan showed is sent, whatever has changed since.
 	planned, leavesZones := w.dueUpdates(backend.Roll), w.live.hasInstancesOutside(zones)
@@ -54,12 +54,18 @@ func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
 		return backend.ErrNewNode
 	}
 	if leavesZones {
+		if err := mayBegin(); err != nil {
+			return err
+		}
 		if err := b.moveZones(ctx, p, want); err != nil {
 			return err
 		}
 	}
 	// Each update replaces every instance, so it also completes an earlier pending roll.
 	for _, u := range due {
+		if err := mayBegin(); err != nil {
+			return err
+		}
 		if err := b.savePendingRoll(ctx, at, u); err != nil {
 			return err
 		}
@@ -68,7 +74,7 @@ func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
 		}
 	}
 	if len(due) == 0 {
-		if err := b.resumePendingRoll(ctx, p, w); err != nil {
+		if err := b.resumePendingRoll(ctx, p, w, mayBegin); err != nil {
 			return err
 		}
 	}
@@ -140,7 +146,7 @@ func (b *Backend) savePendingRoll(ctx context.Context, at address, u update) err
 }
 
 // resumePendingRoll sends again the update of a roll that left old instances running.
-func (b *Backend) resumePendingRoll(ctx context.Context, p *nodePool, w *wanted) error {
+func (b *Backend) resumePendingRoll(ctx context.Context, p *nodePool, w *wanted, mayBegin func() error) error {
 	awaiting, err := b.awaitingRoll(ctx, p)
 	if err != nil || len(awaiting) == 0 {
 		return err
@@ -152,6 +158,9 @@ func (b *Backend) resumePendingRoll(ctx context.Context, p *nodePool, w *wanted)
 		return fmt.Errorf("a later Poolwright began a roll of %s on %s; upgrade to finish it", name, p.name)
 	case w.doc.Spec.Rollout.Strategy == v1.StrategySuccessor:
 		return errors.New("the roll that an earlier run began has left old nodes; the next plan replaces them with a successor")
+	}
+	if err := mayBegin(); err != nil {
+		return err
 	}
 	always := func(*wanted, update) bool { return true }
 	if err := b.sendUpdate(ctx, p.address, w, u, always); err != nil {

@@ -23,7 +23,7 @@ const (
 )
 
 // Roll implements backend.NativeRoller.
-func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
+func (b *Backend) Roll(ctx context.Context, want backend.Desired, mayBegin func() error) error {
 	w, g := wantedOf(want), backend.NativeOf[group](want.Live)
 	started := 0
 	for {
@@ -49,8 +49,10 @@ func (b *Backend) Roll(ctx context.Context, want backend.Desired) error {
 		case started == maxRolls:
 			err = fmt.Errorf("after %d rolls, these nodes still differ from the launch spec: %s", started, strings.Join(ids, ", "))
 		default:
-			started++
-			err = b.rollOnce(ctx, g, ids, w.batchPercentage(len(g.nodes), len(ids)))
+			if err = mayBegin(); err == nil {
+				started++
+				err = b.rollOnce(ctx, g, ids, w.batchPercentage(len(g.nodes), len(ids)))
+			}
 		}
 		if err != nil {
 			if !retry.IsTransient(err) {

@@ -141,7 +141,7 @@ func TestANodeLaunchedAfterThePlanIsRolledToo(t *testing.T) {
 	w.must(w.Cloud.Scale("web", 3))
 	old := w.ids()
 	w.must(b.Apply(t.Context(), want))
-	w.must(b.(backend.NativeRoller).Roll(t.Context(), want))
+	w.must(b.(backend.NativeRoller).Roll(t.Context(), want, func() error { return nil }))
 	w.wantRolled(old...)
 }
 
