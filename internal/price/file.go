@@ -95,6 +95,11 @@ func parse(data string) (*yaml.Node, *Fault) {
 	if root, ok := parseJSON(text); ok {
 		return root, nil
 	}
+	// The YAML parser would read such a comment as text, and report an error on a later line.
+	if found := slashComment.FindStringSubmatchIndex(text); found != nil {
+		line, column := (&cursor{text: text}).moveTo(found[2])
+		return nil, &Fault{line, column, "a comment cannot start with a slash", "start it with #"}
+	}
 	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
@@ -114,6 +119,9 @@ func parse(data string) (*yaml.Node, *Fault) {
 		}
 	}
 }
+
+// slashComment passes over what follows a #. No name or price has a slash.
+var slashComment = regexp.MustCompile(`(?m)^[^#\n]*?(/[/*])`)
 
 func parseJSON(text string) (*yaml.Node, bool) {
 	if !json.Valid([]byte(text)) {
@@ -165,7 +173,7 @@ func (r *fileReader) readRoot(root *yaml.Node) {
 	r.eachEntry(root, func(key, value *yaml.Node) {
 		switch name := strings.ToLower(key.Value); {
 		case name == "currency":
-			if r.file.currency = strings.ToUpper(resolve(value).Value); !isCurrency(r.file.currency) {
+			if r.file.currency = strings.ToUpper(strings.TrimSpace(resolve(value).Value)); !isCurrency(r.file.currency) {
 				r.fail(value, "the currency is not a code of three letters", "write one such as USD or EUR")
 			}
 		case resolve(value).Kind == yaml.MappingNode:

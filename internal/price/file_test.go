@@ -23,7 +23,8 @@ var goodFiles = []string{
 	"m6i.large: 0.096",
 	"\ufeff# Ours\r\n---\r\nm6i.large: '0.096' # agreed\r\n...\r\n",
 	"\t{\n\t\"m6i.large\":9.6e-2}",
-	`{"m6i.large": " 0.096 ", "currency": "usd"}`,
+	`{"m6i.large": " 0.096 ", "currency": "usd "}`,
+	"# From https://example.com\n{\"m6i.large\": 0.096} # or // this",
 	"other: &same .096\nM6i.Large: *same",
 	"---\nother: 1\n---\nm6i.large:\n  onDemand: 0.096\n  spot: 0.03\n---\n",
 }
@@ -65,6 +66,8 @@ var badFiles = map[string]string{
 	"{\"a\": 1,\n  \"a\": 2}":    "2:3: a is already on line 1",
 	"prices:\n  a: 1":            "2:3: prices has the unknown field a",
 	"a: &loop {spot: *loop}":     "1:17: the price of a is not one number",
+	"// Ours\n{\"a\": 1}":        "1:1: a comment cannot start with a slash",
+	"a: 1\nb: 2 /* old */":       "2:6: a comment cannot start with a slash",
 	"my type: 1":                 "1:1: this key is not a name",
 	"currency: €\na: 1":          "1:11: the currency is not a code",
 	"a: 1\n\tb: 2":               "2:1: YAML does not allow a tab",
