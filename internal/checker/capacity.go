@@ -77,7 +77,8 @@ func (r Request) capacityGroup(change source.Change, group impact.NodeGroupChang
 	return g
 }
 
-// isEmptyGroup is for a change with no nodes. It tells a group that has none from one whose nodes were not found, and from what is no group.
+// isEmptyGroup is for a change with no nodes. It tells a group that has none from one whose nodes were not found,
+// and from what is no group.
 func isEmptyGroup(change source.Change) bool {
 	group := change.Group
 	if change.Action == plan.Create {

@@ -96,7 +96,9 @@ func (access priceAccess) open(ctx context.Context, service price.Service, cache
 		caller := fmt.Sprint(service.Account, awsapi.Caller())
 		return awsprice.New(cfg, awsprice.Options{Spot: service.Spot, Caller: caller, Redirected: awsapi.Redirected(cfg)})
 	case service.Cloud == catalog.Google && access.google != nil:
-		return googleprice.New(googleprice.Options{Endpoint: gcpapi.Endpoint(), SignIn: access.google, Caller: gcpapi.Caller(), Cache: cache}), nil
+		return googleprice.New(googleprice.Options{
+			Endpoint: gcpapi.Endpoint(), SignIn: access.google, Caller: gcpapi.Caller(), Cache: cache,
+		}), nil
 	default:
 		return nil, nil
 	}

@@ -126,7 +126,8 @@ func (p *Planner) capacityGroup(ctx context.Context, op *Operation, requests cap
 				g.Change.Templates = templates
 			}
 		}
-		g.ChoosesTypes = slices.ContainsFunc(g.Change.Templates, func(t corev1.Node) bool { return t.Labels[corev1.LabelInstanceTypeStable] == "" })
+		hasNoType := func(t corev1.Node) bool { return t.Labels[corev1.LabelInstanceTypeStable] == "" }
+		g.ChoosesTypes = slices.ContainsFunc(g.Change.Templates, hasNoType)
 		unlabelled := len(g.Change.Templates) > 0 && !capacity.SaysIfSpot(g.Change.Templates[0].Labels)
 		g.SpotUnknown = g.Spot == nil && unlabelled && len(op.AllInstances()) == 0
 		if g.ChoosesTypes {

@@ -62,9 +62,9 @@ func onDemand(region string, types ...string) (nodes []plan.Node) {
 	return nodes
 }
 
-func spot(name string, zones ...string) (nodes []plan.Node) {
+func spot(zones ...string) (nodes []plan.Node) {
 	for _, zone := range zones {
-		nodes = append(nodes, plan.Node{Cloud: catalog.AWS, Region: "us-east-1", Zone: zone, MachineType: name, Spot: true})
+		nodes = append(nodes, plan.Node{Cloud: catalog.AWS, Region: "us-east-1", Zone: zone, MachineType: "m5.large", Spot: true})
 	}
 	return nodes
 }
@@ -163,7 +163,7 @@ func TestSpotPricesByZoneFromPages(t *testing.T) {
 		spotPage("", [3]string{"us-east-1b", "0.044000", "09:00"}, [3]string{"us-east-1a", "0.020000", "02:00"}),
 	}
 	service := &script{replies: pages}
-	got, notes := costOf(t, service, spot("m5.large", "us-east-1a", "us-east-1a", "us-east-1b"), spot("m5.large", ""))
+	got, notes := costOf(t, service, spot("us-east-1a", "us-east-1a", "us-east-1b"), spot(""))
 	// (2 × 0.036 + 0.044) × 730, and their mean 0.04 × 730.
 	want := &plan.Cost{Currency: "USD", Before: 84.68, After: 29.2, Assumptions: []string{
 		"Spot: 3 nodes now and 1 after, with the latest Spot prices all month", "a Spot node whose zone is not known costs the mean of the zones",
@@ -174,7 +174,7 @@ func TestSpotPricesByZoneFromPages(t *testing.T) {
 	if len(service.bodies) != 2 || !strings.Contains(service.bodies[1], "NextToken=two") {
 		t.Errorf("the requests were %q", service.bodies)
 	}
-	got, notes = costOf(t, &script{replies: pages}, nil, spot("m5.large", "us-east-1c"))
+	got, notes = costOf(t, &script{replies: pages}, nil, spot("us-east-1c"))
 	if got != nil || !strings.Contains(notes, "no price for Spot m5.large in us-east-1c") {
 		t.Errorf("a zone with no price: got %v and %q", got, notes)
 	}
@@ -184,7 +184,7 @@ func TestSpotPricesByZoneFromPages(t *testing.T) {
 func TestFiltersLeaveOnePrice(t *testing.T) {
 	cloud := awssim.New(awssim.Options{})
 	cloud.SetPageSize(2)
-	got, notes := costOf(t, sandbox.Transport(cloud), onDemand("eu-west-1", "m5.large", "c6i.xlarge"), spot("m5.large", "us-east-1c"))
+	got, notes := costOf(t, sandbox.Transport(cloud), onDemand("eu-west-1", "m5.large", "c6i.xlarge"), spot("us-east-1c"))
 	// (0.096 + 0.17) × 730, and 40% of 0.096 × 730.
 	if got == nil || got.Before != 194.18 || got.After != 28.03 || len(cloud.Calls()) < 5 {
 		t.Errorf("got %v and %q from %d calls", got, notes, len(cloud.Calls()))

@@ -111,7 +111,7 @@ func (s *source) restart() { s.reading = &reading{Begun: time.Now(), Rates: rate
 
 var (
 	errUnreadable = errors.New("the reply of " + name + " cannot be read")
-	errBadRequest = errors.New(name + " refused the request")
+	errBadRequest = errors.New("the request was refused by " + name)
 )
 
 func (s *source) finish(ctx context.Context, progress func()) error {

@@ -31,7 +31,8 @@ func billed(nodes []plan.Node) string {
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		kinds = append(kinds, fmt.Sprint(counts[kind], " ", kind))
 	}
-	return cmp.Or(strings.NewReplacer("aws us-east-1 ", "", "google us-central1 ", "", "azure eastus ", "").Replace(strings.Join(kinds, " + ")), "0")
+	usualPlaces := strings.NewReplacer("aws us-east-1 ", "", "google us-central1 ", "", "azure eastus ", "")
+	return cmp.Or(usualPlaces.Replace(strings.Join(kinds, " + ")), "0")
 }
 
 func machinesOf(result *plan.Plan) string {
@@ -49,12 +50,13 @@ func machinesOf(result *plan.Plan) string {
 }
 
 func TestMachinesBeforeAndAfter(t *testing.T) {
+	const poolAddress = "google_container_node_pool.web"
 	one := func(resource attrs) []attrs { return []attrs{resource} }
 	market := func(kind string) attrs { return attrs{"instance_market_options": listOf(attrs{"market_type": kind})} }
 	gkeNodes := gkeSnapshot()
 	labelled(corev1.LabelTopologyRegion, "us-central1")(gkeNodes)
 	gke := func(actions string, edits ...string) planCase {
-		entry := planEntry{address: "google_container_node_pool.web", actions: actions, before: gkeWebPool, after: withEdits(gkeWebPool, edits...)}
+		entry := planEntry{address: poolAddress, actions: actions, before: gkeWebPool, after: withEdits(gkeWebPool, edits...)}
 		if actions == "create" {
 			entry.before = ""
 			return planCase{resources: one(entry.planned()), cluster: &cluster.Snapshot{}}
@@ -62,9 +64,10 @@ func TestMachinesBeforeAndAfter(t *testing.T) {
 		return planCase{resources: one(entry.planned()), cluster: gkeNodes}
 	}
 	onHosts := withEdits(gkeWebPool, "node_config.node_group: hosts")
-	hosted := planEntry{address: "google_container_node_pool.web", actions: "update", before: onHosts, after: withEdits(onHosts, "node_count: 3")}
+	hosted := planEntry{address: poolAddress, actions: "update", before: onHosts, after: withEdits(onHosts, "node_count: 3")}
 	newGroup := func(edits ...attrs) planCase {
-		after := attrs{"cluster_name": "prod", "instance_types": listOf("m5.large"), "subnet_ids": listOf("subnet-a")}.with(desired(2), recomputed)
+		after := attrs{"cluster_name": "prod", "instance_types": listOf("m5.large"), "subnet_ids": listOf("subnet-a")}
+		after = after.with(desired(2), recomputed)
 		return planCase{resources: one(planned(nodeGroupAddress, "create", nil, after.with(edits...))), cluster: &cluster.Snapshot{}}
 	}
 	inProvider := func(region attrs) planCase {

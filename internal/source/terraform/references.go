@@ -68,7 +68,8 @@ func (p *Plan) providerRegion(r Resource) string {
 	if len(expression.References) == 1 && provider.ModuleAddress == "" {
 		name, isVariable := strings.CutPrefix(expression.References[0], "var.")
 		var given map[string]tfjson.PlanVariable
-		if declared := p.root.Variables[name]; isVariable && declared != nil && !declared.Sensitive && json.Unmarshal(p.variables, &given) == nil {
+		declared := p.root.Variables[name]
+		if isVariable && declared != nil && !declared.Sensitive && json.Unmarshal(p.variables, &given) == nil {
 			region, _ = given[name].Value.(string)
 		}
 	}
