@@ -20,7 +20,9 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 			needed[accountOf(r)] = append(append(needed[accountOf(r)], m.Before...), m.After...)
 		}
 	}
-	p.await(p.ask(needed))
+	for _, r := range p.ask(needed) {
+		r.await(p.running, p.options.Wait)
+	}
 
 	var gaps []gap
 	for i := range made.Resources {

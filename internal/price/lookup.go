@@ -39,6 +39,7 @@ type lookup struct {
 	mu     sync.Mutex
 	quotes map[string]Quote
 	asked  map[Machine]*request
+	latest *request
 	// failed ends all asking.
 	failed error
 	// overdue says that a plan went without an answer, and progressed that the source has stored some of its work.
@@ -47,15 +48,20 @@ type lookup struct {
 
 // request is one call of a Source, for some machines.
 type request struct {
-	lookup *lookup
-	begun  time.Time
+	// previous is the one before it to the same Source, or nil.
+	previous *request
+	begun    time.Time
 	// done is closed once it has ended.
 	done chan struct{}
 }
 
-// endsBy waits for it until a deadline.
-func (r *request) endsBy(ctx context.Context, deadline time.Time) bool {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+// await reports whether it ends in time. The wait counts from its start, and there is none behind a request that is
+// overdue, so that a slow or silent service adds nothing to a plan that took longer than the wait.
+func (r *request) await(ctx context.Context, wait time.Duration) bool {
+	if r.ended() || r.previous != nil && !r.previous.await(ctx, wait) {
+		return r.ended()
+	}
+	ctx, cancel := context.WithDeadline(ctx, r.begun.Add(wait))
 	defer cancel()
 	select {
 	case <-r.done:
@@ -104,7 +110,7 @@ func (l *lookup) ask(ctx context.Context, machines []Machine) (requests []*reque
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var missing []Machine
-	next := &request{lookup: l, begun: time.Now(), done: make(chan struct{})}
+	next := &request{previous: l.latest, begun: time.Now(), done: make(chan struct{})}
 	for _, m := range machines {
 		if l.failed != nil || l.fresh(m) {
 			continue
@@ -115,6 +121,7 @@ func (l *lookup) ask(ctx context.Context, machines []Machine) (requests []*reque
 		requests = append(requests, l.asked[m])
 	}
 	if len(missing) > 0 {
+		l.latest = next
 		go func() {
 			defer close(next.done)
 			l.fetch(ctx, missing)
@@ -148,13 +155,6 @@ func (l *lookup) fetch(ctx context.Context, machines []Machine) {
 			l.store(&failure{Reason: err.Error(), Time: time.Now()})
 		}
 	}
-}
-
-// answering reports whether the source has given a part of its answer.
-func (l *lookup) answering() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.progressed
 }
 
 // store adds to the file as it is now, since another run may have written it meanwhile.

@@ -37,7 +37,7 @@ type Options struct {
 	Cache *Cache
 	// Open makes no request. It returns nil for a cloud that has no Source.
 	Open func(context.Context, Service) (Source, error)
-	// Wait is the longest that Price waits. With 0, no service is asked.
+	// Wait is how long each request has, from its start. With 0, no service is asked.
 	Wait time.Duration
 }
 
@@ -95,17 +95,6 @@ func (p *Pricer) ask(nodes Nodes) (requests []*request) {
 		}
 	}
 	return requests
-}
-
-// await counts the wait from each request's start, so that silence adds nothing to a plan that took longer.
-// Only a service that is seen to answer gets the whole wait from now.
-func (p *Pricer) await(requests []*request) {
-	latest := time.Now().Add(p.options.Wait)
-	for _, r := range requests {
-		if !r.endsBy(p.running, r.begun.Add(p.options.Wait)) && r.lookup.answering() {
-			r.endsBy(p.running, latest)
-		}
-	}
 }
 
 func (p *Pricer) lookup(service Service) (*lookup, error) {

@@ -26,16 +26,21 @@ import (
 type service struct {
 	scope, caller string
 	delay         time.Duration
-	err           error
-	calls         atomic.Int64
+	// paged has it report progress at once.
+	paged bool
+	err   error
+	calls atomic.Int64
 }
 
 func (s *service) Describe() price.Description {
 	return price.Description{Name: "The list", Scope: s.scope, Caller: s.caller}
 }
 
-func (s *service) Quotes(ctx context.Context, machines []price.Machine, _ func()) (map[price.Machine]price.Quote, error) {
+func (s *service) Quotes(ctx context.Context, machines []price.Machine, progress func()) (map[price.Machine]price.Quote, error) {
 	s.calls.Add(1)
+	if s.paged {
+		progress()
+	}
 	select {
 	case <-time.After(s.delay):
 	case <-ctx.Done():
@@ -277,6 +282,30 @@ func TestTheWaitRunsBesideThePlan(t *testing.T) {
 			pricer.Price(p, noAccount)
 			if waited := time.Since(start); waited != c.waited || (p.Cost != nil) != c.priced || s.calls.Load() != 1 {
 				t.Errorf("%v: got %v after %s and %d calls", c, p.Cost, waited, s.calls.Load())
+			}
+		})
+	}
+}
+
+func TestAServiceThatIsBehindAddsNothingToALongPlan(t *testing.T) {
+	for _, c := range []struct {
+		name, prefetched string
+		delay, waited    time.Duration
+		paged            bool
+	}{
+		{"silent, and a type that no file names", "large", time.Hour, 0, false},
+		{"a long catalog", "small large", time.Hour, 0, true},
+		{"prompt, and a type that no file names", "large", time.Second, time.Second, false},
+	} {
+		onFakeClock(t, func(t *testing.T, dir string) {
+			pricer := price.New(t.Context(), (&service{delay: c.delay, paged: c.paged}).options(dir))
+			defer pricer.Close()
+			pricer.Prefetch(price.Nodes{{}: nodes(c.prefetched)})
+			time.Sleep(price.DefaultWait)
+			start, p := time.Now(), &plan.Plan{Resources: []plan.Resource{web}}
+			pricer.Price(p, noAccount)
+			if waited := time.Since(start); waited != c.waited || (p.Cost != nil) != (c.waited > 0) {
+				t.Errorf("%s: got %v after %s", c.name, p.Cost, waited)
 			}
 		})
 	}
