@@ -25,6 +25,7 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 	}
 
 	var gaps []gap
+	var all caveats
 	for i := range made.Resources {
 		r := &made.Resources[i]
 		if r.Uncounted {
@@ -33,22 +34,24 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 		if r.Machines == nil || r.Machines.Empty() {
 			continue
 		}
+		b := bill{pricer: p, account: accountOf(*r)}
 		var err error
-		if r.Cost, err = p.cost(accountOf(*r), r.Machines); err != nil {
+		if r.Cost, err = b.cost(r.Machines); err != nil {
 			gaps = append(gaps, gap{r.Name, err})
+			continue
 		}
+		all.add(b.caveats)
 	}
-	made.Cost = total(made, len(gaps))
+	made.Cost = total(made, len(gaps), all)
 	return explain(gaps)
 }
 
 const errAfterUnknown = beyondHelp("the nodes to come are not known")
 
-func (p *Pricer) cost(account Account, machines *plan.Machines) (*plan.Cost, error) {
+func (b *bill) cost(machines *plan.Machines) (*plan.Cost, error) {
 	if !machines.AfterKnown {
 		return nil, errAfterUnknown
 	}
-	b := bill{pricer: p, account: account}
 	before, beforeErr := b.month(machines.Before)
 	after, afterErr := b.month(machines.After)
 	if err := cmp.Or(beforeErr, afterErr); err != nil {
@@ -63,10 +66,25 @@ type bill struct {
 	account  Account
 	currency string
 
-	listedSpot, listedWindows, meanOfZones, fileSpot, plainSpot bool
+	listedSpot, meanOfZones, fileSpot, plainSpot bool
+	caveats
+}
+
+// caveats are what a total must say too, since text shows nothing of the unchanged resources that it counts.
+type caveats struct {
+	listedWindows bool
 	// expired is the time of the oldest price that is past its lifetime.
 	expired time.Time
 }
+
+func (c *caveats) add(other caveats) {
+	c.listedWindows = c.listedWindows || other.listedWindows
+	if !other.expired.IsZero() && (c.expired.IsZero() || other.expired.Before(c.expired)) {
+		c.expired = other.expired
+	}
+}
+
+func (c *caveats) age() string { return c.expired.UTC().Format("2006-01-02 at 15:04 UTC") }
 
 func (b *bill) month(nodes []plan.Node) (float64, error) {
 	sum := 0.0
@@ -122,8 +140,8 @@ func (b *bill) listedHour(node plan.Node) (hourly float64, currency string, err 
 	}
 	b.listedSpot, b.meanOfZones = b.listedSpot || node.Spot, b.meanOfZones || node.Zone == "" && len(quote.Zones) > 1
 	b.listedWindows = b.listedWindows || node.Windows
-	if expired && (b.expired.IsZero() || quote.Time.Before(b.expired)) {
-		b.expired = quote.Time
+	if expired {
+		b.add(caveats{expired: quote.Time})
 	}
 	return hourly, quote.Currency, nil
 }
@@ -141,7 +159,7 @@ func (b *bill) assumptions(machines *plan.Machines) (all []string) {
 	add(b.plainSpot, "Spot nodes cost the same as on-demand ones where the price file gives one price")
 	add(b.listedWindows, "Windows nodes cost the same as Linux ones, without their licences")
 	add(b.meanOfZones, "a Spot node whose zone is not known costs the mean of the zones")
-	add(!b.expired.IsZero(), "prices are from %s UTC, since no newer ones came", b.expired.UTC().Format("2006-01-02 at 15:04"))
+	add(!b.expired.IsZero(), "prices are from %s, since no newer ones came", b.age())
 	return all
 }
 
@@ -162,7 +180,7 @@ func count(n int, noun string) string {
 }
 
 // total sums the costs in the currency that most resources have.
-func total(made *plan.Plan, unpriced int) *plan.Cost {
+func total(made *plan.Plan, unpriced int, all caveats) *plan.Cost {
 	resources := map[string]int{}
 	for _, r := range made.Resources {
 		if r.Cost != nil {
@@ -189,6 +207,12 @@ func total(made *plan.Plan, unpriced int) *plan.Cost {
 	}
 	if len(made.LeftOut) > 0 {
 		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s that could not be planned", count(len(made.LeftOut), "cluster")))
+	}
+	if all.listedWindows {
+		sum.Assumptions = append(sum.Assumptions, "leaves out Windows licences")
+	}
+	if !all.expired.IsZero() {
+		sum.Assumptions = append(sum.Assumptions, "has prices from "+all.age())
 	}
 	return sum
 }

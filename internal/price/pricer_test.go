@@ -134,7 +134,9 @@ func TestATotalSaysWhatItLacks(t *testing.T) {
 	p := &plan.Plan{Resources: []plan.Resource{windows, {Name: "unfound", Uncounted: true}}, LeftOut: []plan.LeftOut{{Cluster: "prod"}}}
 	same(t, nil, pricer.Price(p, noAccount))
 	same(t, []string{"Windows nodes cost the same as Linux ones, without their licences"}, p.Resources[0].Cost.Assumptions)
-	same(t, []string{"leaves out 1 resource whose cost is not known", "leaves out 1 cluster that could not be planned"}, p.Cost.Assumptions)
+	same(t, []string{
+		"leaves out 1 resource whose cost is not known", "leaves out 1 cluster that could not be planned", "leaves out Windows licences",
+	}, p.Cost.Assumptions)
 }
 
 func TestTheFileOverridesTheService(t *testing.T) {
@@ -214,6 +216,7 @@ func TestAnExpiredPriceStandsInAndSaysSo(t *testing.T) {
 		time.Sleep(29 * 24 * time.Hour)
 		p, _, _ := run(t, down.options(dir), web)
 		same(t, []string{"prices are from 2000-01-01 at 00:00 UTC, since no newer ones came"}, p.Resources[0].Cost.Assumptions)
+		same(t, []string{"has prices from 2000-01-01 at 00:00 UTC"}, p.Cost.Assumptions)
 		time.Sleep(24 * time.Hour)
 		p, _, _ = run(t, down.options(dir), web)
 		same(t, nil, p.Cost)
