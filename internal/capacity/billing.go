@@ -16,9 +16,10 @@ import (
 
 // What may be paid for in place of a machine. See plan.Node.BilledBy.
 const (
-	SoleTenantHost = "sole-tenant host"
-	CapacityBlock  = "Capacity Block"
-	autopilotPod   = "Autopilot pod"
+	SoleTenantHost   = "sole-tenant host"
+	CapacityBlock    = "Capacity Block"
+	DedicatedTenancy = "dedicated tenancy"
+	autopilotPod     = "Autopilot pod"
 )
 
 func describeBilling(machine *plan.Node, node *corev1.Node) {
@@ -27,6 +28,8 @@ func describeBilling(machine *plan.Node, node *corev1.Node) {
 	case node.Labels["eks.amazonaws.com/capacityType"] == "CAPACITY_BLOCK",
 		node.Labels["karpenter.k8s.aws/capacity-reservation-type"] == "capacity-block":
 		machine.BilledBy = CapacityBlock
+	case node.Labels["karpenter.k8s.aws/instance-tenancy"] == "dedicated":
+		machine.BilledBy = DedicatedTenancy
 	case machine.Cloud == catalog.Google && strings.HasPrefix(node.Name, "gk3-"):
 		machine.BilledBy = autopilotPod
 	}

@@ -24,6 +24,7 @@ func TestWhatANodeSaysOfItsBill(t *testing.T) {
 		{"built-in", "g2-standard-4", map[string]string{gpu: "l4"}, 1, "0  "},
 		{"gk3-prod-pool-1", "e2-medium", map[string]string{}, 0, "0  Autopilot pod"},
 		{"block", "p5.48xlarge", map[string]string{"eks.amazonaws.com/capacityType": "CAPACITY_BLOCK"}, 8, "0  Capacity Block"},
+		{"dedicated", "m5.large", map[string]string{"karpenter.k8s.aws/instance-tenancy": "dedicated"}, 0, "0  dedicated tenancy"},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: "gce://acme/us-central1-a/" + c.name}}
 		node.Name, node.Labels = c.name, c.labels

@@ -57,6 +57,11 @@ func (g *scalingGroup) machines() source.Machines {
 		if launch.settings.Get("instance_market_options.market_type").Is("capacity-block") {
 			machines.BilledBy = capacity.CapacityBlock
 		}
+		for _, path := range []string{"placement.tenancy", "placement_tenancy"} { // A launch template's, and a launch configuration's.
+			if tenancy := launch.settings.Get(path); tenancy.Is("dedicated") || tenancy.Is("host") {
+				machines.BilledBy = capacity.DedicatedTenancy
+			}
+		}
 	}
 	return machines
 }

@@ -127,6 +127,10 @@ func TestMachinesBeforeAndAfter(t *testing.T) {
 			"4 m5.large by Capacity Block → 4 m5.large by Capacity Block",
 		},
 		{
+			"a refresh to hosts", scaling(refreshed(), templateUpdate(attrs{"placement": listOf(attrs{"tenancy": "host"})})),
+			"4 m5.large by dedicated tenancy → 4 m5.large by dedicated tenancy",
+		},
+		{
 			"no refresh", scaling(scalingGroupUpdate(nil, onVersion(afterApply)), templateUpdate(attrs{"instance_type": "m5.xlarge"})),
 			"4 m5.large → 4 m5.large",
 		},
