@@ -214,6 +214,7 @@ func (w *Workloads) LikeForLike(g Group) *plan.Machines {
 		f.assume("new nodes are like the present ones, though their autoscaler may choose others")
 	}
 	f.leaveUnplaced(unplaced)
+	f.assumeOnDemand()
 	return f.machines
 }
 

@@ -207,12 +207,16 @@ func (f *forecast) markSpot() {
 	share.Mark(after, func(i int) bool { return i < f.kept })
 }
 
-// finish returns the machines.
-func (f *forecast) finish() *plan.Machines {
-	f.markSpot()
+func (f *forecast) assumeOnDemand() {
 	if f.SpotUnknown && len(f.machines.Before)+len(f.machines.After) > 0 {
 		f.assume("machines that are not seen to be Spot are on demand")
 	}
+}
+
+// finish returns the machines.
+func (f *forecast) finish() *plan.Machines {
+	f.markSpot()
+	f.assumeOnDemand()
 	if !f.machines.AfterKnown {
 		f.machines.After, f.machines.Unplaced, f.machines.Assumptions = nil, plan.Amounts{}, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolwright/poolwright/internal/capacity"
+	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
@@ -69,6 +70,9 @@ func (r Request) capacityGroup(change source.Change, group impact.NodeGroupChang
 		machine := capacity.Describe(node, requests)
 		machine.Cloud, machine.Removed = cmp.Or(machine.Cloud, of.Cloud), removed.Has(node.Name)
 		machine.BilledBy = cmp.Or(of.BilledBy, machine.BilledBy)
+		// Google and Azure label every Spot node, but on AWS a group of one's own need not.
+		unlabelled := machine.Cloud == catalog.AWS && !capacity.SaysIfSpot(node.Labels)
+		g.SpotUnknown = g.SpotUnknown || unlabelled && of.SpotBefore == nil
 		g.Running, g.Region = append(g.Running, machine), cmp.Or(g.Region, machine.Region)
 	}
 	if of.SpotBefore != nil {
