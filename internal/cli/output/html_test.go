@@ -129,6 +129,14 @@ func TestHTMLVerdictGoesByTheWorst(t *testing.T) {
 	}
 }
 
+func TestHTMLDoesNotPassARollback(t *testing.T) {
+	web := pool("web", plan.Roll, plan.Nodes{})
+	web.Strategy, web.Impact = plan.Rollback, plan.Impact{}
+	page := pageOf(t, sealed(t, web))
+	wantWords(t, page, "h1", "? Going back, not checked")
+	wantWords(t, page, ".good")
+}
+
 // eventfulPlan has each thing that is said around the resources too.
 func eventfulPlan(t *testing.T) *plan.Plan {
 	p := everyAction(t)

@@ -41,6 +41,8 @@ func verdictOf(p *plan.Plan) verdict {
 		return verdict{toneDanger, "?", capitalize(strings.Join(grave, ", "))}
 	case slices.ContainsFunc(p.Resources, isUnchecked):
 		return verdict{toneCaution, "?", "Not checked"}
+	case p.GoesBack(): // It has no findings because its workloads are not checked beforehand.
+		return verdict{toneCaution, "?", "Going back, not checked"}
 	case shows(severityAllowed):
 		return verdict{toneCaution, severityWarning.sign, "Blockers allowed"}
 	case shows(severityWarning) || len(p.UnmatchedAllowances) > 0:
