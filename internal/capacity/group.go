@@ -161,6 +161,7 @@ func countKinds(machines []plan.Node) (byZone, byType map[string]int) {
 }
 
 // describeTemplates returns the machine that each becomes. As in the check, a node of its type corrects a template's estimate.
+// So does one of an equally large type, or the estimate's margin would show as a loss of capacity.
 func (f *forecast) describeTemplates() []plan.Node {
 	observed := map[string]plan.Amounts{}
 	for _, machine := range f.Running {
@@ -178,10 +179,45 @@ func (f *forecast) describeTemplates() []plan.Node {
 		} else if runs {
 			estimate := machine.Allocatable
 			machine.Allocatable = plan.Amounts{MilliCPU: min(estimate.MilliCPU, actual.MilliCPU), Memory: min(estimate.Memory, actual.Memory)}
+		} else if f.Change.SameKubelet {
+			for _, name := range slices.Sorted(maps.Keys(observed)) {
+				if equallyLarge(f.Cloud, name, machine.MachineType) {
+					machine.Allocatable = observed[name]
+					break
+				}
+			}
 		}
 		described[i] = machine
 	}
 	return described
+}
+
+// equallyLarge reports whether two machine types agree in all that a kubelet's reservations depend on. On AWS that includes the
+// addresses, which set the pod limit.
+func equallyLarge(cloud catalog.Cloud, one, other string) bool {
+	a, knownA := catalog.Lookup(cloud, one)
+	b, knownB := catalog.Lookup(cloud, other)
+	return knownA && knownB && a.VCPUs == b.VCPUs && a.MemoryMiB == b.MemoryMiB && a.SharedCore == b.SharedCore &&
+		a.NetworkInterfaces == b.NetworkInterfaces && a.AddressesPerInterface == b.AddressesPerInterface
+}
+
+// assumeSizes says where the new machines' sizes come from, if they are set beside those that nodes report.
+func (f *forecast) assumeSizes() {
+	sizes, types := map[plan.Amounts]bool{}, map[string]bool{}
+	for _, machine := range f.Running {
+		if isNode(machine) {
+			sizes[machine.Allocatable], types[machine.MachineType] = true, true
+		}
+	}
+	for _, machine := range f.machines.After[f.kept:] {
+		switch {
+		case len(sizes) == 0:
+		case !sizes[machine.Allocatable]:
+			f.assume("new nodes' CPU and memory are cautious estimates")
+		case !types[machine.MachineType]:
+			f.assume("new nodes offer what today's of their size do")
+		}
+	}
 }
 
 func (f *forecast) describeNew(template *corev1.Node) plan.Node {
@@ -217,6 +253,7 @@ func (f *forecast) assumeOnDemand() {
 func (f *forecast) finish() *plan.Machines {
 	f.markSpot()
 	f.assumeOnDemand()
+	f.assumeSizes()
 	if !f.machines.AfterKnown {
 		f.machines.After, f.machines.Unplaced, f.machines.Assumptions = nil, plan.Amounts{}, nil
 	}
