@@ -38,7 +38,9 @@ var Effects = backend.Effects{
 	"labels":            inPlace,
 	"taints":            {Effect: backend.Live, Unless: "a new NoExecute taint evicts at once, and start-up taints return to running nodes"},
 	"tags":              newNodes,
-	"rollout":           inPlace,
+
+	"rollout.maxSurge":       inPlace,
+	"rollout.maxUnavailable": inPlace,
 
 	"locationPolicy":  inPlace,
 	"management":      inPlace,

@@ -29,7 +29,7 @@ func newAccounts(t *testing.T) accounts {
 	a := accounts{world: newWorld(t, awssim.Options{}), Organization: awssim.NewOrganization()}
 	other := awssim.New(awssim.Options{AccountID: otherAccount, Now: func() time.Time { return start.Add(time.Duration(a.elapsed.Load())) }})
 	a.AddUser(a.Cloud, "bob")
-	a.role = a.Organization.AddRole(other, "deploy", a.AddUser(a.Cloud, "alice"))
+	a.role = a.AddRole(other, "deploy", a.AddUser(a.Cloud, "alice"))
 	server := must(sandbox.Start(0, a.Organization))
 	t.Cleanup(func() { _ = server.Close() })
 	a.config.BaseEndpoint = &server.URL
