@@ -72,7 +72,8 @@ func TestABusyPoolCrowdsOutNoOther(t *testing.T) {
 		if len(m.data) > maxEntries || m.size() > maxBytes || len(kept) < maxBytes/maxEntryBytes-1 {
 			t.Errorf("%s: %d entries take %d bytes", name, len(m.data), m.size())
 		}
-		if last := kept[len(kept)-1]; kept[0].Outcome != RolledBack || last.Run != busy.Run || len(last.Changes)+last.MoreChanges != len(busy.Changes) {
+		last := kept[len(kept)-1]
+		if kept[0].Outcome != RolledBack || last.Run != busy.Run || len(last.Changes)+last.MoreChanges != len(busy.Changes) {
 			t.Errorf("%s: the entries go from %+v to %+v", name, kept[0], last)
 		}
 	}
@@ -146,7 +147,8 @@ func TestARunFollowsOnlyItsOwnRollout(t *testing.T) {
 // FuzzStored takes any text for a stored value. Reading it and writing beside it must lose neither.
 func FuzzStored(f *testing.F) {
 	whole := encode(Entry{
-		Name: "web", Outcome: Failed, Started: epoch, Updated: epoch, Changes: []Change{{Path: "a", From: 1, To: map[string]any{"b": []any{"c"}}}},
+		Name: "web", Outcome: Failed, Started: epoch, Updated: epoch,
+		Changes: []Change{{Path: "a", From: 1, To: map[string]any{"b": []any{"c"}}}},
 	})
 	for _, seed := range []string{
 		whole, whole[:len(whole)/2], whole + "{}", "", "null", "[]", `{"version":2,"name":7}`, `{"version":1}`,

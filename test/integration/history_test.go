@@ -133,6 +133,34 @@ func TestHistoryOfAPoolsLife(t *testing.T) {
 	})
 }
 
+func TestHistoryCountsTheNodesOfEachStrategy(t *testing.T) {
+	for _, strategy := range []string{"native", "successor"} {
+		t.Run(strategy, func(t *testing.T) {
+			onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
+				w.Apply(pool(largerDisk, "rollout: {strategy: "+strategy+"}"))
+				if e := wantHistory(t, w, pool(), "apply done", "apply done")[1]; e.Nodes != (history.Nodes{Planned: 3, Removed: 3}) || e.Resumed {
+					t.Errorf("got %+v", e)
+				}
+			})
+		})
+	}
+}
+
+func TestHistoryOfARunThatLostItsLease(t *testing.T) {
+	onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
+		time.AfterFunc(time.Minute, func() {
+			leases := w.Cluster.Client().CoordinationV1().Leases(metav1.NamespaceSystem)
+			if err := leases.Delete(t.Context(), "poolwright", metav1.DeleteOptions{}); err != nil {
+				t.Error(err)
+			}
+		})
+		wantError(t, w.Try(pool(largerDisk)), "Lease was lost")
+		if e := wantHistory(t, w, pool(), "apply done", "apply failed")[1]; !strings.Contains(e.Cause, "Lease was lost") {
+			t.Errorf("the cause is %q", e.Cause)
+		}
+	})
+}
+
 func TestHistoryOfARolloutThatWentBack(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
 		request := w.Request(pool(largerDisk))

@@ -63,10 +63,11 @@ func TestRolesGrantNoMoreThanIsNeeded(t *testing.T) {
 			}
 		}
 	}
+	t.Run("they are enough for history and events", func(t *testing.T) { c.wantTwoWritersToKeepHistory(t, controller) })
 }
 
-func TestRolesLetTwoWritersKeepHistoryAndEvents(t *testing.T) {
-	c, ctx := withCRDs(t), t.Context()
+func (c *cluster) wantTwoWritersToKeepHistory(t *testing.T, controller string) {
+	ctx := t.Context()
 	node := must(c.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: named("with-events")}, create))(t)
 	t.Cleanup(func() {
 		check(t, c.Client.CoreV1().Nodes().Delete(context.WithoutCancel(ctx), node.Name, metav1.DeleteOptions{}))
@@ -76,7 +77,7 @@ func TestRolesLetTwoWritersKeepHistoryAndEvents(t *testing.T) {
 
 	const poolsEach = 5
 	var writers sync.WaitGroup
-	for name, kubeconfig := range map[string]string{"applier": c.applier, controllerName: c.signIn(t, controllerNamespace, controllerName)} {
+	for name, kubeconfig := range map[string]string{"applier": c.applier, controllerName: controller} {
 		client := must(kube.Connect(kubeconfig, ""))(t)
 		writers.Go(func() {
 			for i := range poolsEach {
@@ -100,6 +101,7 @@ func TestRolesLetTwoWritersKeepHistoryAndEvents(t *testing.T) {
 		t.Errorf("got %+v", entries)
 	}
 	wantText(t, must(c.Kubectl(t, "describe", "node", node.Name))(t), "DrainStarted", "draining; by system:serviceaccount:kube-system:applier")
+	wantText(t, must(c.Kubectl(t, "get", "events", "-n", "default", "--field-selector", "source=poolwright"))(t), "node/"+node.Name)
 }
 
 func TestRolesLetOceanKeepASecret(t *testing.T) {
