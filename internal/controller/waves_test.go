@@ -158,11 +158,11 @@ func TestPoolsThatShareHostsKeepToTheirOwnWavesAndWindows(t *testing.T) {
 		w.runByItself(time.Minute, func() {})
 		w.wantReady("first", "second", "third")
 
-		// A change that needs no window starts a job, which then stops for both pools.
+		// New hosts need no window, so a job starts, and then stops for both pools.
 		const bigger = onHosts + "disk: {sizeGiB: 200}, rollout: {window: {duration: 10m, schedule: "
 		w.put("first", bigger+"'50 * * * *'}}")
 		w.put("third", bigger+"'10 * * * *'}}")
-		w.put("SoleTenantGroup/hosts", "project: acme, zone: us-central1-a, template: hosts, size: 2")
+		w.put("SoleTenantTemplate/hosts", "project: acme, region: us-central1, nodeType: n2-node-80-640, nodeAffinityLabels: {licence: a}")
 		before := google.GoogleCloud.Instances()
 		w.runByItself(25*time.Minute, func() {})
 		kept := slices.DeleteFunc(google.GoogleCloud.Instances(), func(now gcpsim.Instance) bool {
