@@ -135,6 +135,12 @@ type Exporter interface {
 	Export(ctx context.Context, want Desired) (Export, error)
 }
 
+// ControlPlaneReader is a Reader whose cloud may run the control plane that a pool joins, but would launch nodes that are newer than it.
+type ControlPlaneReader interface {
+	// ControlPlaneVersion is empty if the cloud has no such cluster.
+	ControlPlaneVersion(ctx context.Context, cluster string) (string, error)
+}
+
 // ImageFinder is a Reader whose pools have images that can be pinned.
 type ImageFinder interface {
 	// NewestImage returns what the document's image block finds today,

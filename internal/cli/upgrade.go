@@ -98,5 +98,8 @@ func describeUpgrade(u planner.Upgrade) string {
 	if u.Pinned != "" {
 		text += ", pinned to " + u.Pinned
 	}
+	if u.Unchecked {
+		text += "; its control plane's version could not be read"
+	}
 	return text
 }

@@ -27,6 +27,8 @@ type Upgrade struct {
 	// Current says that the pool has that version already. LeftAlone is any other reason to leave its document as it is.
 	Current   bool
 	LeftAlone error
+	// Unchecked says that neither the cluster nor its cloud told the control plane's version.
+	Unchecked bool
 }
 
 // Upgrades returns one for each selected pool. The version must be valid.
@@ -96,7 +98,7 @@ func (u *upgrader) decide(ctx context.Context) error {
 func (u *upgrader) edit(ctx context.Context) error {
 	edited := u.Pool.DeepCopy()
 	edited.Spec.KubernetesVersion = u.To
-	if u.LeftAlone = cmp.Or(u.checkControlPlane(ctx), versionFault(edited.Validate())); u.LeftAlone != nil {
+	if u.LeftAlone = versionFault(edited.Validate()); u.LeftAlone != nil {
 		return nil
 	}
 	var err error
@@ -112,17 +114,23 @@ func (u *upgrader) edit(ctx context.Context) error {
 	if u.Pinned != "" {
 		edited.Spec.AWS().Image.Pinned = u.Pinned
 	}
-	u.LeftAlone, err = u.tryPlan(ctx, edited)
+	if u.LeftAlone = u.checkControlPlane(ctx); u.LeftAlone == nil {
+		u.LeftAlone, err = u.tryPlan(ctx, edited)
+	}
 	return err
 }
 
-// checkControlPlane goes by the cluster only if that is seen to be the pool's.
+// checkControlPlane goes by the cluster only if that is seen to be the pool's. A managed pool's backend checks for itself too.
 func (u *upgrader) checkControlPlane(ctx context.Context) error {
-	if u.live == nil || u.cluster.Err != nil || len(u.cluster.nodeNames(u.live.Instances)) == 0 {
-		return nil
+	var server string
+	if u.live != nil && u.cluster.Err == nil && len(u.cluster.nodeNames(u.live.Instances)) > 0 {
+		server, _ = u.cluster.version(ctx)
 	}
-	server, err := u.cluster.version(ctx)
-	if have := backend.MinorVersion(server); err == nil && have != "" && compareVersions(have, backend.MinorVersion(u.To)) < 0 {
+	if reader, ok := u.reader.(backend.ControlPlaneReader); ok && server == "" {
+		server, _ = reader.ControlPlaneVersion(ctx, u.Pool.Spec.Cluster)
+		u.Unchecked = server == ""
+	}
+	if have := backend.MinorVersion(server); have != "" && compareVersions(have, backend.MinorVersion(u.To)) < 0 {
 		return fmt.Errorf("its control plane has %s; upgrade that first", have)
 	}
 	return nil

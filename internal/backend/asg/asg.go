@@ -27,6 +27,7 @@ var _ interface {
 	backend.PoolWriter
 	backend.Importer
 	backend.Exporter
+	backend.ControlPlaneReader
 	backend.ImageFinder
 	backend.NetworkReader
 	backend.MachineReader
@@ -53,6 +54,11 @@ func (b *Backend) Network(ctx context.Context, want backend.Desired, leaving []b
 // NewestImage implements backend.ImageFinder.
 func (b *Backend) NewestImage(ctx context.Context, doc v1.Object, live *backend.Observed) (string, error) {
 	return b.Catalog.NewestImage(ctx, launch.Request{Pool: doc.(*v1.WorkerPool), History: backend.NativeOf[group](live).imageHistory()})
+}
+
+// ControlPlaneVersion implements backend.ControlPlaneReader.
+func (b *Backend) ControlPlaneVersion(ctx context.Context, cluster string) (string, error) {
+	return b.Catalog.ControlPlaneVersion(ctx, cluster)
 }
 
 // Machines implements backend.MachineReader.

@@ -73,6 +73,15 @@ func (c *Catalog) query(ctx context.Context, r Request) (imageQuery, error) {
 	return q, nil
 }
 
+// ControlPlaneVersion is backend.ControlPlaneReader's method, as far as EKS knows.
+func (c *Catalog) ControlPlaneVersion(ctx context.Context, cluster string) (string, error) {
+	found, err := c.clusters.One(ctx, cluster)
+	if err != nil || found == nil {
+		return "", err
+	}
+	return found.Version, nil
+}
+
 // kept returns the image that the file fixes, or that the same query found before, or "".
 func (q imageQuery) kept(history ImageHistory) string {
 	if fixed := q.block.String(); fixed != "" {

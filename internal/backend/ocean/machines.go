@@ -9,6 +9,11 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 )
 
+// ControlPlaneVersion implements backend.ControlPlaneReader.
+func (b *Backend) ControlPlaneVersion(ctx context.Context, cluster string) (string, error) {
+	return b.catalog.ControlPlaneVersion(ctx, cluster)
+}
+
 // Machines implements backend.MachineReader.
 func (b *Backend) Machines(ctx context.Context, pools []backend.Observed, others []*corev1.Node) (backend.Machines, error) {
 	return b.catalog.Machines(ctx, pools, others, func(pool *backend.Observed) string {

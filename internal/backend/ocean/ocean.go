@@ -37,6 +37,7 @@ var _ interface {
 	backend.PoolWriter
 	backend.Importer
 	backend.Exporter
+	backend.ControlPlaneReader
 	backend.ImageFinder
 	backend.NetworkReader
 	backend.MachineReader
