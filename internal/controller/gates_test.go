@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/backend/backendtest"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
@@ -184,7 +183,7 @@ func (w *world) killAt(n int64, armed func() bool) (killed bool) {
 	}
 	w.aws.AWSCloud.SetHook(func(call sandbox.Call) error { return hook(call.Writes) })
 	w.sim.SetHook(func(call kubesim.Call) error {
-		return hook(call.Writes && call.Resource == "configmaps" && !backendtest.OnlyRecords(call))
+		return hook(call.Writes && call.Resource == "configmaps" && !call.OnlyRecords())
 	})
 	w.statusHook.Store(new(func() error { return hook(true) }))
 	w.must(w.pass(ctx))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/poolwright/poolwright/internal/backend/backendtest"
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
@@ -85,7 +84,7 @@ func (c Crash) StopAfter(t *testing.T, writes int) (stopped bool) {
 	c.Cloud.SetHook(func(call sandbox.Call) error { return admit(call.Writes, c.Counts == nil || c.Counts(call.Action)) })
 	// Lease writes go through, so that a rerun need not wait for the Lease to expire. Another test covers that.
 	c.Cluster.SetHook(func(call kubesim.Call) error {
-		return admit(call.Writes && call.Resource != "leases", c.Counts == nil && !backendtest.OnlyRecords(call))
+		return admit(call.Writes && call.Resource != "leases", c.Counts == nil && !call.OnlyRecords())
 	})
 	_, err := c.Engine.Apply(ctx, c.Request, nil)
 	c.Cloud.SetHook(nil)

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolwright/poolwright/internal/backend/backendtest"
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/kube"
@@ -72,14 +71,12 @@ func reasonsOf(events []corev1.Event) string {
 	return strings.Join(reasons, " ")
 }
 
-// wantNothingStoredOf checks all that the history and the events hold.
-func wantNothingStoredOf(t *testing.T, w *harness.World, secret string) {
+// wantNoSecretStored checks all that the history and the events hold.
+func wantNoSecretStored(t *testing.T, w *harness.World) {
 	t.Helper()
 	stored, err := kube.New("sim", w.Cluster.Client()).History(t.Context())
 	must(t, err)
-	if text := fmt.Sprint(stored, nodeEvents(t, w)); strings.Contains(text, secret) {
-		t.Errorf("%s is in %s", secret, text)
-	}
+	wantNoSecret(t, fmt.Sprint(stored, nodeEvents(t, w)))
 }
 
 func TestHistoryOfAPoolsLife(t *testing.T) {
@@ -180,7 +177,7 @@ func TestHistoryOfARolloutThatWentBack(t *testing.T) {
 		if want := "CanaryFailed GoingBack DrainStarted Drained Terminating"; !slices.Contains(all, want) {
 			t.Errorf("the nodes have the events %q; want one with %s", all, want)
 		}
-		wantNothingStoredOf(t, w, "hunter2")
+		wantNoSecretStored(t, w)
 	})
 }
 
@@ -203,7 +200,7 @@ func TestHistoryOfABlockedDrain(t *testing.T) {
 		if want := []string{"DrainStarted DrainFailed Uncordoned"}; !slices.Equal(all, want) {
 			t.Errorf("the nodes have the events %q; want %q", all, want)
 		}
-		wantNothingStoredOf(t, w, "hunter2")
+		wantNoSecretStored(t, w)
 
 		_, err := w.Engine.Abort(t.Context(), w.Request(pool()))
 		must(t, err)
@@ -225,7 +222,7 @@ func TestHistoryQuotesNoCloud(t *testing.T) {
 		if e := wantHistory(t, w, pool(), "apply done", "apply failed")[1]; !strings.Contains(e.Cause, " answered ") {
 			t.Errorf("the cause is %q", e.Cause)
 		}
-		wantNothingStoredOf(t, w, "hunter2")
+		wantNoSecretStored(t, w)
 	})
 }
 
@@ -245,7 +242,7 @@ func TestHistoryHoldsNoUserDataOrMetadata(t *testing.T) {
 			if e := wantHistory(t, w, file("x"), "apply done", "apply done")[1]; len(e.Changes) == 0 {
 				t.Errorf("got %+v", e)
 			}
-			wantNothingStoredOf(t, w, "hunter2")
+			wantNoSecretStored(t, w)
 		})
 	}
 }
@@ -340,7 +337,7 @@ func TestARollIsAsQuickWithoutHistoryOrEvents(t *testing.T) {
 		w.Cluster.SetHook(func(call kubesim.Call) error {
 			if call.Resource == "leases" {
 				released.Store(int64(time.Since(began)))
-			} else if backendtest.OnlyRecords(call) {
+			} else if call.OnlyRecords() {
 				return fault(t.Context().Done())
 			}
 			return nil

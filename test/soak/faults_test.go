@@ -12,7 +12,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/poolwright/poolwright/internal/backend/backendtest"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 )
@@ -212,7 +211,7 @@ func (s *injector) inject(f fault, action string, random *rand.Rand) error {
 
 func (s *injector) onCluster(call kubesim.Call) error {
 	action, lease := fmt.Sprintf("%s %s/%s", call.Verb, call.Resource, call.Subresource), call.Resource == "leases"
-	if call.Writes && !lease && !backendtest.OnlyRecords(call) && !s.dead() {
+	if call.Writes && !lease && !call.OnlyRecords() && !s.dead() {
 		s.beforeWrite(action+" "+call.Name, true)
 	}
 	if s.dead() {

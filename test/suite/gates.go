@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolwright/poolwright/internal/backend/backendtest"
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/rollout"
@@ -220,7 +219,7 @@ func (t *gateCase) killWhileGoingBack(writes int) {
 	setHooks(
 		func(call sandbox.Call) error { return admit(call.Writes) },
 		func(call kubesim.Call) error {
-			return admit(call.Writes && call.Resource != "leases" && !backendtest.OnlyRecords(call))
+			return admit(call.Writes && call.Resource != "leases" && !call.OnlyRecords())
 		})
 	err := t.roll(ctx, flags{})
 	setHooks(nil, nil)

@@ -18,14 +18,6 @@ import (
 
 var errKilled = errors.New("the process was killed")
 
-const historyName = "poolwright-history"
-
-// OnlyRecords reports a call for the history or for a node's events. Those are made in the background,
-// so a kill before one is at no fixed point of the work, and may come after its end.
-func OnlyRecords(call kubesim.Call) bool {
-	return call.Name == historyName || call.Resource == "selfsubjectreviews" || (call.Resource == "events" && call.Writes)
-}
-
 // RunAndKill kills a run just before its nth write to the cloud or the cluster. No
 // later call gets through, so the run cannot clean up. It reports false if the run ended first.
 func (c *Cloud) RunAndKill(n int, run func(context.Context) error) (killed bool) {
@@ -46,7 +38,7 @@ func (c *Cloud) RunAndKill(n int, run func(context.Context) error) (killed bool)
 	c.SetHook(func(call Call) error { return admit(call.Writes) })
 	// The Lease's renewals would be as many points to kill at as the run takes seconds.
 	c.Cluster.SetHook(func(call kubesim.Call) error {
-		return admit(call.Writes && call.Resource != "leases" && !OnlyRecords(call))
+		return admit(call.Writes && call.Resource != "leases" && !call.OnlyRecords())
 	})
 	err := run(ctx)
 	killed = ctx.Err() != nil
@@ -105,7 +97,7 @@ func (c *Cloud) ExpectClean() {
 	}
 	stored, _ := c.Cluster.Client().CoreV1().ConfigMaps("").List(c.t.Context(), metav1.ListOptions{})
 	for _, m := range stored.Items {
-		if m.Namespace != metav1.NamespaceSystem || m.Name != historyName {
+		if m.Namespace != metav1.NamespaceSystem || m.Name != "poolwright-history" {
 			c.t.Errorf("the cluster still stores %v in %s", slices.Collect(maps.Keys(m.BinaryData)), m.Name)
 		}
 	}

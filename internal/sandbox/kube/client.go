@@ -100,6 +100,12 @@ func (c *Cluster) newClient() kubernetes.Interface {
 	return client
 }
 
+// OnlyRecords reports a call for Poolwright's history or for a node's events. Those are made in the
+// background, so a test that kills a run before one has no fixed point of the work, and may come after its end.
+func (c Call) OnlyRecords() bool {
+	return c.Name == "poolwright-history" || c.Resource == userReviews || (c.Resource == "events" && c.Writes)
+}
+
 func describe(action clienttesting.Action) Call {
 	call := Call{
 		Verb:        action.GetVerb(),
