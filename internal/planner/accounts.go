@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/claim"
@@ -196,30 +198,45 @@ func checkNamesakesApart(matches []*match) error {
 	return nil
 }
 
-// checkNewPoolAccounts refuses to create a pool in an account that its cluster is not in.
-func (p *Planner) checkNewPoolAccounts(ctx context.Context, ops []*Operation) error {
+// checkClusterAccounts refuses to create or change a pool in an account that its cluster is not in. A file that has
+// lost its credentials would otherwise make a second pool, or change another account's of the same name.
+func (p *Planner) checkClusterAccounts(ctx context.Context, ops []*Operation) error {
 	severalAccounts := p.namesCredentials()
 	return parallel.Each(ops, func(op *Operation) error {
 		id, c := op.Doc.Identity(), op.Cluster
 		reader, ok := p.readers[id.Place].(backend.AccountReader)
-		if !ok || op.Action != plan.Create || c.Err != nil || op.Spec().Locator().AWSAccountID != "" {
+		if !ok || !op.accountInDoubt(severalAccounts) {
 			return nil
 		}
-		// With neither, the current context may be any cluster at all, and a new pool needs none.
-		if !severalAccounts && op.Spec().KubeContext == "" {
-			return nil
+		why, err := reader.ClusterElsewhere(ctx, op.Doc.(*v1.WorkerPool), c.Client.Server, c.nodes)
+		if why == "" {
+			return About(op.Doc, err)
 		}
-		server := ""
-		if c.Client != nil {
-			server = c.Client.Server
+		refusal := fmt.Errorf("in the account of %s, and the cluster %s is not in that account: %s; "+
+			"check profile, roleARN and kubeContext, or set accountID if that account is meant", id.Credentials, c.name, why)
+		if op.Action == plan.Create {
+			return About(op.Doc, fmt.Errorf("it would be created %w", refusal))
 		}
-		why, err := reader.ClusterElsewhere(ctx, op.Doc.(*v1.WorkerPool), server, c.nodes)
-		if why != "" {
-			err = fmt.Errorf("it would be created in the account of %s, and the cluster %s is not in that account: %s; "+
-				"check profile, roleARN and kubeContext, or set accountID if that account is meant", id.Credentials, c.name, why)
-		}
-		return About(op.Doc, err)
+		refusal = fmt.Errorf("this pool is %w", refusal)
+		op.Refusal, op.Notes = errors.Join(op.Refusal, refusal), append(op.Notes, "this cannot be applied: "+refusal.Error())
+		return nil
 	})
+}
+
+// accountInDoubt reports a change to a pool whose cluster is known, and that nothing ties to its account.
+func (op *Operation) accountInDoubt(severalAccounts bool) bool {
+	c, named := op.Cluster, op.Spec().KubeContext != ""
+	switch {
+	// The machines in a snapshot may all have gone since.
+	case op.Action == plan.None || c.Err != nil || c.stored || op.Spec().Locator().AWSAccountID != "":
+		return false
+	case op.Action != plan.Create:
+		return named && len(c.nodeNames(op.AllInstances())) == 0
+	default:
+		// The current context may be any cluster at all, and a new pool needs none. It counts if it has this pool's nodes already.
+		isOwn := func(node *corev1.Node) bool { return node.Labels[v1.PoolLabel] == op.Doc.Identity().Name }
+		return named || severalAccounts || (!op.NoDrain && slices.ContainsFunc(c.nodes, isOwn))
+	}
 }
 
 // withoutNamedElsewhere drops the deletions of pools that a document outside the selection reaches by other credentials.

@@ -70,9 +70,6 @@ func (p *Planner) Plan(ctx context.Context) ([]*Operation, *plan.Plan, error) {
 	if err := parallel.Each(ops, checkDeletable); err != nil {
 		return nil, nil, err
 	}
-	if err := p.checkNewPoolAccounts(ctx, ops); err != nil {
-		return nil, nil, err
-	}
 	if err := p.checkRoom(ctx, ops); err != nil {
 		return nil, nil, err
 	}
@@ -83,6 +80,9 @@ func (p *Planner) Plan(ctx context.Context) ([]*Operation, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	if err := p.checkRevocations(ctx, OfKind(ops, v1.KindWorkerPool)); err != nil {
+		return nil, nil, err
+	}
+	if err := p.checkClusterAccounts(ctx, ops); err != nil {
 		return nil, nil, err
 	}
 	blockAfterUnseenWaves(OfKind(ops, v1.KindWorkerPool))

@@ -90,13 +90,16 @@ func inCredentialsOrder(resources map[v1.Identity][]backend.Observed) [][]backen
 	})
 }
 
-// documentFor stands in for the document of a pool that the files no longer have. It reaches its cluster
+// documentFor stands in for the document of a pool that the files no longer have. It reaches its cluster and its account
 // as its siblings do, goes in the last of their waves, and keeps to the window of the first that has one.
 func documentFor(live backend.Observed, siblings []*v1.WorkerPool) v1.Object {
 	pool := live.Pool().DeepCopy()
 	rollout := &pool.Spec.Rollout
 	for _, sibling := range siblings {
 		pool.Spec.KubeContext = sibling.Spec.KubeContext
+		if aws := pool.Spec.AWS(); aws != nil {
+			aws.AccountID = cmp.Or(aws.AccountID, sibling.Spec.Locator().AWSAccountID)
+		}
 		rollout.Wave, rollout.Window = max(rollout.Wave, sibling.Spec.Rollout.Wave), cmp.Or(rollout.Window, sibling.Spec.Rollout.Window)
 	}
 	pool.Default()

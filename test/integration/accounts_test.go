@@ -9,9 +9,14 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/backend/launch"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
@@ -389,4 +394,72 @@ func TestAccounts_ImportWritesTheCredentials(t *testing.T) {
 			harness.Adopt(t, w.Engine, file)
 		})
 	}
+}
+
+// With its role taken out, staging's file means the pool of that name in the first account.
+func TestAccounts_AFileThatLosesItsRoleChangesNoOtherAccountsPool(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTwoAccounts(t)
+		const owner, empty = "owner: shop", "size: {min: 0, desired: 0}"
+		w.Apply(signedIn("web", "asg", "", owner), signedIn("batch", "asg", "", owner, empty),
+			inStaging("web", "asg", "roleARN: "+w.staging.Role, owner))
+		must(t, errors.Join(w.Cluster.Settle(t.Context()), w.staging.Cluster.Settle(t.Context())))
+		w.AWSCloud.ResetCalls()
+		lost := inStaging("web", "asg", "", owner)
+		prune, destroy := w.Request(lost), w.Request(lost)
+		prune.Prune, destroy.Destroy, destroy.NoDrain = true, true, true
+		for _, request := range []engine.Request{w.Request(inStaging("web", "asg", "", owner, "size: {max: 9}")), prune, destroy} {
+			_, err := w.Engine.Apply(t.Context(), request, nil)
+			wantError(t, err, "the cluster staging is not in that account")
+		}
+		wantNoWrites(t, &w.AWSCloud.Traffic)
+
+		// A pool that is meant to be in another account than its cluster says so, also for those that are pruned beside it.
+		prune = w.Request(inStaging("web", "asg", "accountID: '"+awssim.AccountID+"'", owner, "size: {max: 9}"))
+		prune.Prune = true
+		wantPlanned(t, harness.Apply(t, w.Engine, prune), "delete batch@default", "update web@default")
+	})
+}
+
+func TestAccounts_TheLastRoleThatIsLostMakesNoSecondPool(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTwoAccounts(t)
+		connect := w.Engine.Connect
+		w.Engine.Connect = func(string) (*kube.Client, error) { return connect("staging") }
+		w.Apply(signedIn("web", "asg", "roleARN: "+w.staging.Role))
+		must(t, w.staging.Cluster.Settle(t.Context()))
+		wantError(t, w.Try(signedIn("web", "asg", "")), "the cluster staging is not in that account")
+		wantNoWrites(t, &w.AWSCloud.Traffic)
+		// Nothing says that the current context is this one's cluster.
+		wantPlanned(t, w.Plan(signedIn("api", "asg", "")), "create api@default")
+	})
+}
+
+func TestAccounts_NodesThatTheAccountLacksAreNoProofAgainstIt(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		w := newTwoAccounts(t)
+		role := "roleARN: " + w.staging.Role
+		w.Apply(inStaging("web", "asg", role))
+		must(t, w.staging.Cluster.Settle(t.Context()))
+		var strangers []*corev1.Node
+		for i := range launch.MaxFilterValues {
+			node := w.staging.Cluster.Nodes()[0].DeepCopy()
+			node.Spec.ProviderID = fmt.Sprintf("aws:///%sa/i-%017x", awssim.Region, 0xdead0000+i)
+			strangers = append(strangers, node)
+		}
+		request := w.Request(inStaging("api", "asg", role))
+
+		// The machines of a snapshot may all have gone since.
+		_, err := w.Engine.PlanFromSnapshot(t.Context(), request, &cluster.Snapshot{Nodes: strangers[:1]})
+		must(t, err)
+
+		// A cluster may have more nodes in another account than one call can ask about.
+		pool := request.Objects[0].(*v1.WorkerPool)
+		opened, err := w.Engine.Open(t.Context(), pool.Identity().Place)
+		must(t, err)
+		nodes := append(strangers, w.staging.Cluster.Nodes()[0].DeepCopy())
+		if why, err := opened.(backend.AccountReader).ClusterElsewhere(t.Context(), pool, "", nodes); why != "" || err != nil {
+			t.Errorf("got %q and %v", why, err)
+		}
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -67,11 +68,8 @@ func (c *Catalog) inAccount() string {
 // ClusterElsewhere is as in backend.AccountReader.
 func (c *Catalog) ClusterElsewhere(ctx context.Context, pool *v1.WorkerPool, server string, nodes []*corev1.Node) (string, error) {
 	if ids := instancesIn(c.clients.Region, nodes); len(ids) > 0 {
-		input := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{Filter("instance-id", ids[:min(len(ids), MaxFilterValues)]...)}}
-		found, err := awsapi.All(ctx, ec2.NewDescribeInstancesPaginator(c.clients.EC2, input),
-			func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
-		switch {
-		case err == nil && len(found) == 0:
+		switch found, err := c.hasAnyInstance(ctx, ids); {
+		case err == nil && !found:
 			return "none of its nodes is an instance there", nil
 		case !awsapi.IsDenied(err):
 			return "", err
@@ -93,6 +91,18 @@ func (c *Catalog) ClusterElsewhere(ctx context.Context, pool *v1.WorkerPool, ser
 		return "the EKS cluster " + pool.Spec.Cluster + " there has another endpoint", nil
 	}
 	return "", nil
+}
+
+func (c *Catalog) hasAnyInstance(ctx context.Context, ids []string) (bool, error) {
+	for batch := range slices.Chunk(ids, MaxFilterValues) {
+		input := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{Filter("instance-id", batch...)}}
+		found, err := awsapi.All(ctx, ec2.NewDescribeInstancesPaginator(c.clients.EC2, input),
+			func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
+		if len(found) > 0 || err != nil {
+			return len(found) > 0, err
+		}
+	}
+	return false, nil
 }
 
 var instanceProviderID = regexp.MustCompile(`^aws:///([^/]+)/(i-[0-9a-f]+)$`)
