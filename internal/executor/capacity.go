@@ -31,6 +31,7 @@ func (e *Executor) awaitCapacity(ctx context.Context, ops []*planner.Operation) 
 		}
 		inventory, err := e.list(progress.With(ctx, e.Progress), docs...)
 		if err != nil {
+			e.failUnread(ctx, growing, err)
 			return false, err
 		}
 		var errs []error

@@ -62,11 +62,13 @@ func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation
 			return true, nil
 		}
 		var docs []v1.Object
+		var waiting []*planner.Operation
 		for _, w := range waits {
-			docs = append(docs, w.op.Doc)
+			docs, waiting = append(docs, w.op.Doc), append(waiting, w.op)
 		}
 		inventory, err := e.list(progress.With(ctx, e.Progress), docs...)
 		if err != nil {
+			e.failUnread(ctx, waiting, err)
 			return false, err
 		}
 		var errs []error

@@ -33,7 +33,7 @@ func (e *Executor) beginEntry(op *planner.Operation) {
 	if op.Action != plan.Create { // Its changes are the whole file.
 		entry.Changes = changesOf(op)
 	}
-	e.History.Begin(op.Cluster.Client, op.Cluster.ID, op.Doc.Identity(), entry)
+	e.History.Begin(op.Cluster.Client, op.Doc.Identity(), entry)
 }
 
 // changesOf puts first those that need new nodes, since an entry may have no room for all.
@@ -99,10 +99,21 @@ func (e *Executor) failEntries(err error) {
 	}
 }
 
+// failUnread ends the entries of pools whose changes were written, and that could not be read afterwards.
+func (e *Executor) failUnread(ctx context.Context, ops []*planner.Operation, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	cause := strings.TrimSuffix("the change was written, but could not be read back: "+redact.Summary(err), ": ")
+	for _, op := range ops {
+		e.History.End(op.Doc.Identity(), history.Failed, cause)
+	}
+}
+
 // recordAbort makes the entry of a rollout that was given up.
 func (e *Executor) recordAbort(op *planner.Operation) {
 	if clientOf(op) != nil {
-		e.History.Begin(op.Cluster.Client, op.Cluster.ID, op.Doc.Identity(), history.Entry{})
+		e.History.Begin(op.Cluster.Client, op.Doc.Identity(), history.Entry{})
 		e.History.End(op.Doc.Identity(), history.Aborted, "")
 	}
 }

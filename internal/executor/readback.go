@@ -35,6 +35,7 @@ func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) erro
 			return err
 		})
 		if err != nil {
+			e.failUnread(ctx, done, err)
 			return false, fmt.Errorf("reading the changes back: %w", err)
 		}
 		if deadline.IsZero() {

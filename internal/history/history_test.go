@@ -110,6 +110,28 @@ func TestRetriesShareAnEntry(t *testing.T) {
 	}
 }
 
+func TestPeopleWhoShareAUserShareNoEntry(t *testing.T) {
+	for _, test := range []struct {
+		command, first, second string
+		want                   int
+	}{
+		{"apply", "ann@desk", "bob@desk", 2},
+		{"apply", "ann in https://ci.example/1", "bob in https://ci.example/2", 2},
+		{"apply", "https://ci.example/1", "bob@desk", 2},
+		{"apply", "ann in https://ci.example/1", "ann in https://ci.example/2", 1},
+		{"apply", "https://ci.example/1", "https://ci.example/2", 1},
+		{Controller, "poolwright@pod-1", "poolwright@pod-2", 1},
+	} {
+		var m configMap
+		for _, origin := range []string{test.first, test.second} {
+			m.add(Entry{Name: "web", Command: test.command, User: "admin", Origin: origin, Outcome: Failed})
+		}
+		if got := m.entries(); len(got) != test.want {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}
+
 func TestWhenARunCountsAsRunning(t *testing.T) {
 	var m configMap
 	m.add(Entry{Name: "web", Outcome: Running})

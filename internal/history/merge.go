@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -72,7 +71,7 @@ func put(items []item, next item) []item {
 
 func (e Entry) repeats(last Entry) bool {
 	// Another release may have written fields that this one would drop.
-	sameCaller := e.Release == last.Release && e.Command == last.Command && cmp.Or(e.User, e.Origin) == cmp.Or(last.User, last.Origin)
+	sameCaller := e.Release == last.Release && e.Command == last.Command && e.User == last.User && e.person() == last.person()
 	if !sameCaller || e.Goal != last.Goal || e.Outcome != last.Outcome || e.Nodes.Undrained != last.Nodes.Undrained {
 		return false
 	}

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"strings"
 )
+
+// inJob stands between who started a CI job and its address.
+const inJob = " in "
 
 // Login returns user@host for this process.
 func Login() string {
@@ -25,7 +29,16 @@ func origin() string {
 	// Its other parts may hold a password or a token.
 	job = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 	if actor := cmp.Or(os.Getenv("GITHUB_TRIGGERING_ACTOR"), os.Getenv("GITHUB_ACTOR"), os.Getenv("GITLAB_USER_LOGIN")); actor != "" {
-		return actor + " in " + job
+		return actor + inJob + job
 	}
 	return job
+}
+
+// person tells apart those who share a Kubernetes user. It leaves out a job's address and a controller's pod, which change with each try.
+func (e Entry) person() string {
+	who, _, _ := strings.Cut(e.Origin, inJob)
+	if e.Command == Controller || strings.Contains(who, "://") {
+		return ""
+	}
+	return who
 }

@@ -30,8 +30,8 @@ type Recorder struct {
 
 	// mu also guards the writers' entries, and is never held across a call.
 	mu sync.Mutex
-	// writers is keyed by the clusters' IDs, since several contexts may lead to one.
-	writers map[string]*writer
+	// Several contexts may lead to one cluster, each as another user.
+	writers map[*kube.Client]*writer
 	byPool  map[v1.Identity]*tracked
 }
 
@@ -39,12 +39,12 @@ type Recorder struct {
 func NewRecorder(source Source) *Recorder {
 	return &Recorder{
 		source: source, run: strings.ToLower(rand.Text()[:8]), origin: origin(),
-		writers: map[string]*writer{}, byPool: map[v1.Identity]*tracked{},
+		writers: map[*kube.Client]*writer{}, byPool: map[v1.Identity]*tracked{},
 	}
 }
 
 // Begin starts a pool's entry, unless it has one. The caller fills in what comes from the plan.
-func (r *Recorder) Begin(client *kube.Client, clusterID string, pool v1.Identity, e Entry) {
+func (r *Recorder) Begin(client *kube.Client, pool v1.Identity, e Entry) {
 	if r == nil {
 		return
 	}
@@ -56,12 +56,12 @@ func (r *Recorder) Begin(client *kube.Client, clusterID string, pool v1.Identity
 	if r.byPool[pool] != nil {
 		return
 	}
-	if r.writers[clusterID] == nil {
-		r.writers[clusterID] = startWriter(client, &r.mu, r.origin)
+	if r.writers[client] == nil {
+		r.writers[client] = startWriter(client, &r.mu, r.origin)
 	}
-	w := r.writers[clusterID]
+	w := r.writers[client]
 	t := &tracked{Entry: e, writer: w, unwritten: true}
-	t.key = fmt.Sprintf("%s-%s-%04d", e.Started.UTC().Format("20060102T150405Z"), r.run, len(w.entries))
+	t.key = fmt.Sprintf("%s-%s-%04d", e.Started.UTC().Format("20060102T150405Z"), r.run, len(r.byPool))
 	w.entries, r.byPool[pool] = append(w.entries, t), t
 	w.hurry() // The run may be killed.
 }

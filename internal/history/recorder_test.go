@@ -7,7 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	clienttesting "k8s.io/client-go/testing"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/kube"
@@ -27,7 +33,7 @@ func onCluster(t *testing.T, test func(t *testing.T, cluster *kubesim.Cluster)) 
 // record runs some work as one run on one pool, with a client of its own. Any warning fails the test.
 func record(t *testing.T, cluster *kubesim.Cluster, name string, work func()) {
 	r, pool := NewRecorder(Source{Command: "apply"}), v1.Identity{Cluster: "prod", Name: name}
-	r.Begin(kube.New("sim", cluster.Client()), "id", pool, Entry{})
+	r.Begin(kube.New("sim", cluster.Client()), pool, Entry{})
 	work()
 	r.End(pool, Done, "")
 	r.Close(func(event progress.Event) { t.Errorf("%+v", event) })
@@ -75,6 +81,39 @@ func TestAnEntryOutlastsAnOutage(t *testing.T) {
 			t.Errorf("got %+v", e)
 		}
 	})
+}
+
+func TestEachContextOfAClusterHasItsOwnUser(t *testing.T) {
+	onCluster(t, func(t *testing.T, cluster *kubesim.Cluster) {
+		r := NewRecorder(Source{Command: "apply"})
+		for _, user := range []string{"shop", "batch"} {
+			pool := v1.Identity{Cluster: "prod", Name: user}
+			r.Begin(kube.New(user, signedIn{Interface: cluster.Client(), user: user}), pool, Entry{})
+			r.End(pool, Done, "")
+		}
+		r.Close(func(event progress.Event) { t.Errorf("%+v", event) })
+		for _, e := range wantEntries(t, cluster, Done, 2) {
+			if e.User != e.Name {
+				t.Errorf("%s was changed by %s", e.Name, e.User)
+			}
+		}
+	})
+}
+
+// signedIn is a client that the API server knows by another name.
+type signedIn struct {
+	kubernetes.Interface
+	user string
+}
+
+func (s signedIn) AuthenticationV1() authenticationclient.AuthenticationV1Interface {
+	client := fake.NewClientset()
+	client.PrependReactor("create", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+		review := &authenticationv1.SelfSubjectReview{}
+		review.Status.UserInfo.Username = s.user
+		return true, review, nil
+	})
+	return client.AuthenticationV1()
 }
 
 func TestAClusterThatNamesNoUser(t *testing.T) {

@@ -35,7 +35,7 @@ type tracked struct {
 	unwritten bool
 }
 
-// writer serves one cluster, with a goroutine for its entries and one for its events.
+// writer serves one client, with a goroutine for its entries and one for its events.
 type writer struct {
 	client *kube.Client
 	origin string

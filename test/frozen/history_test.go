@@ -39,7 +39,7 @@ func TestEarlierHistories(t *testing.T) {
 
 			// This release writes beside them.
 			client, recorder := kube.New("sim", w.Cluster.Client()), history.NewRecorder(history.Source{Command: "apply"})
-			recorder.Begin(client, "id", v1.Identity{Cluster: "prod", Name: "web"}, history.Entry{})
+			recorder.Begin(client, v1.Identity{Cluster: "prod", Name: "web"}, history.Entry{})
 			recorder.Close(nil)
 
 			report, err := history.Read(t.Context(), client)

@@ -325,6 +325,28 @@ func TestHistoryOfANewPoolEndsWithItsFirstNode(t *testing.T) {
 	}
 }
 
+func TestHistoryOfAChangeThatCannotBeReadBack(t *testing.T) {
+	for name, change := range map[string]string{"an update": "labels: {team: shop}", "growth": "size: {desired: 3}", "a roll": largerDisk} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			w := harness.NewWorld(t, harness.Options{})
+			w.AttachCluster()
+			file := layeredPool("web", backendBlocks["asg"])
+			w.Apply(file)
+			w.Deploy(api(4, 3))
+			w.Engine.Progress = func(event progress.Event) {
+				if event.Status == progress.Done && (event.Stage == "updated" || event.Stage == "done") {
+					w.AWSCloud.SetHook(func(sandbox.Call) error { return sandbox.ErrDenied })
+				}
+			}
+			wantError(t, w.Try(layeredPool("web", backendBlocks["asg"], change)), "denied")
+			e := wantHistory(t, w, file, "apply done", "apply failed")[1]
+			if !strings.Contains(e.Cause, "could not be read back: AWS answered") {
+				t.Errorf("the cause is %q", e.Cause)
+			}
+		})
+	}
+}
+
 func TestARollIsAsQuickWithoutHistoryOrEvents(t *testing.T) {
 	// roll returns how long the Lease was held, how long the command took, and its warnings.
 	roll := func(t *testing.T, fault func(ended <-chan struct{}) error) (held, took time.Duration, warnings string) {

@@ -82,7 +82,7 @@ func (c *cluster) wantTwoWritersToKeepHistory(t *testing.T, controller string) {
 		writers.Go(func() {
 			for i := range poolsEach {
 				recorder, pool := history.NewRecorder(history.Source{Command: "apply"}), v1.Identity{Cluster: name, Name: strconv.Itoa(i)}
-				recorder.Begin(client, "id", pool, history.Entry{})
+				recorder.Begin(client, pool, history.Entry{})
 				recorder.Event(pool, history.Event{
 					Signed: true, NodeEvent: kube.NodeEvent{Node: node.Name, UID: node.UID, Reason: "DrainStarted", Message: "draining"},
 				})
