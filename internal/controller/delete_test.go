@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -10,10 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/bootstrap"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
-	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -176,11 +172,7 @@ func TestDeletionSparesWhatIsNotTheResourcesOwn(t *testing.T) {
 
 func TestSoleTenantResourcesGoTogether(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
-		google := harness.NewWorld(t, harness.Options{})
-		sim := kubesim.New(google.GoogleCloud, kubesim.Options{})
-		w := newWorldOn(t, sim, func(ctx context.Context, place v1.Place, _ bootstrap.Sources) (backend.Backend, error) {
-			return google.Engine.Open(ctx, place)
-		})
+		w, google := newWorldOnGoogle(t)
 		const template, group, place = "SoleTenantTemplate/hosts", "SoleTenantGroup/hosts", "project: acme, region: us-central1, "
 		w.put("db", "cluster: prod, size: {desired: 1}, machineTypes: [n2-standard-32], "+
 			"gke: {project: acme, location: us-central1-a, config: {nodeGroup: hosts}}")

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/bootstrap"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
@@ -129,15 +127,11 @@ func TestARolloutThatWasCutOffScalesAgainWhileItWaitsForAnEarlierWave(t *testing
 
 func TestPoolsThatShareHostsKeepToTheirOwnWavesAndWindows(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
-		google := harness.NewWorld(t, harness.Options{})
-		sim := kubesim.New(google.GoogleCloud, kubesim.Options{})
-		w := newWorldOn(t, sim, func(ctx context.Context, place v1.Place, _ bootstrap.Sources) (backend.Backend, error) {
-			return google.Engine.Open(ctx, place)
-		})
+		w, google := newWorldOnGoogle(t)
 		const gke = "cluster: prod, size: {desired: 1}, machineTypes: [n2-standard-8], gke: {project: acme, location: us-central1-a"
 		const onHosts = gke + ", config: {nodeGroup: hosts}}, "
 		pools := func() (names []string) {
-			for _, node := range sim.Nodes() {
+			for _, node := range w.sim.Nodes() {
 				names = append(names, node.Labels[v1.PoolLabel])
 			}
 			return slices.Sorted(slices.Values(names))

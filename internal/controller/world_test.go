@@ -95,6 +95,14 @@ func newWorldWith(t *testing.T, options harness.Options) *world {
 	return w
 }
 
+func newWorldOnGoogle(t *testing.T) (w *world, google *harness.World) {
+	google = harness.NewWorld(t, harness.Options{})
+	open := func(ctx context.Context, place v1.Place, _ bootstrap.Sources) (backend.Backend, error) {
+		return google.Engine.Open(ctx, place)
+	}
+	return newWorldOn(t, kubesim.New(google.GoogleCloud, kubesim.Options{}), open), google
+}
+
 func newWorldOn(t *testing.T, sim *kubesim.Cluster, open Opener) *world {
 	w := &world{t: t, sim: sim}
 	t.Cleanup(w.sim.Close)
