@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/hint"
 	"github.com/poolwright/poolwright/internal/parallel"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
@@ -19,6 +20,9 @@ import (
 
 // maxReadLag is how long a cloud's reads may lag behind its writes.
 const maxReadLag = time.Minute
+
+// moreThanCloudRoll ends a run that waited for an earlier run's cloud roll. The successor that the rest takes is in no reviewed plan yet.
+const moreThanCloudRoll = "the cloud's earlier roll has ended, and the changes that it did not cover are yet to be made"
 
 // readBack plans again until the plan is empty, and deletes what has become unused.
 func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) error {
@@ -56,6 +60,9 @@ func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) erro
 		}
 		if time.Now().After(deadline) {
 			return false, parallel.Each(ops, func(op *planner.Operation) error {
+				if planned[op.Doc.Identity()].OnlyAwait && op.Strategy == plan.Successor {
+					return planner.About(op.Doc, redact.WithSummary(hint.Retry.Errorf("%s", moreThanCloudRoll), moreThanCloudRoll))
+				}
 				what := "the cloud took the changes, but still shows " + remaining(op)
 				return planner.About(op.Doc, redact.WithSummary(fmt.Errorf("%s; plan again to see more", what), what))
 			})
