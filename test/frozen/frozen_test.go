@@ -16,7 +16,7 @@ import (
 	spotsim "github.com/poolwright/poolwright/internal/sandbox/spot"
 )
 
-var freeze = flag.String("freeze", "", "record this build's calls and plan in this `folder` of testdata")
+var freeze = flag.String("freeze", "", "record what this build stores in this `folder` of testdata")
 
 // release is one folder of testdata, on a sandbox of its own.
 type release struct {
@@ -26,9 +26,12 @@ type release struct {
 }
 
 func open(t *testing.T, dir string) release {
-	r := release{t, &recorder{}, dir}
+	r := release{t, &recorder{clock: &callClock{}}, dir}
 	aws := awssim.New(awssim.Options{Now: r.now})
-	r.clouds = []sandbox.Cloud{aws, gcpsim.New(gcpsim.Options{Now: r.now}), spotsim.New(aws, spotsim.Options{Now: r.now})}
+	accounts := awssim.NewOrganization()
+	accounts.AcceptAnyKey(aws)
+	accounts.AddRole(aws, "poolwright", "arn:aws:iam::"+awssim.AccountID+":root")
+	r.clouds = []sandbox.Cloud{accounts, gcpsim.New(gcpsim.Options{Now: r.now}), spotsim.New(aws, spotsim.Options{Now: r.now})}
 	server, err := sandbox.Start(0, r.recorder)
 	must(t, err)
 	t.Cleanup(func() { _ = server.Close() })
@@ -36,6 +39,9 @@ func open(t *testing.T, dir string) release {
 		key, value, _ := strings.Cut(pair, "=")
 		t.Setenv(key, value)
 	}
+	profiles := filepath.Join(t.TempDir(), "credentials")
+	must(t, os.WriteFile(profiles, []byte("[prod]\naws_access_key_id = prod\naws_secret_access_key = sandbox\n"), 0o600))
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", profiles)
 	withoutPrices(t)
 	return r
 }
@@ -81,15 +87,15 @@ func TestFreeze(t *testing.T) {
 	// Getting there by a change leaves successors, rolled pools and retired labels.
 	r.run(0, "before.yaml", "apply", "--yes")
 	plan := r.run(0, "pools.yaml", "plan", "-o", "json")
-	must(t, os.WriteFile(r.path("plan.json"), []byte(plan), 0o644))
-	r.save(t, r.path("created.jsonl"))
+	writeNew(t, r.path("plan.json"), []byte(plan))
+	writeNew(t, r.path("created.jsonl"), r.take(t))
 	r.run(0, "pools.yaml", "apply", "--yes", "--no-drain")
-	r.save(t, r.path("changed.jsonl"))
+	writeNew(t, r.path("changed.jsonl"), r.take(t))
 	r.keepMachines = true
 	for _, pool := range r.status() {
 		r.run(1, "pools.yaml", "roll", "--yes", "--no-drain", "--pool", pool.Name)
 	}
-	r.save(t, r.path("interrupted.jsonl"))
+	writeNew(t, r.path("interrupted.jsonl"), r.take(t))
 }
 
 func TestEarlierReleases(t *testing.T) {
@@ -104,7 +110,7 @@ func TestEarlierReleases(t *testing.T) {
 			t.Run(filepath.Base(dir)+"/"+name, func(t *testing.T) {
 				r := open(t, dir)
 				for _, tape := range tapes {
-					r.replay(t, r.path(tape+".jsonl"))
+					r.replay(t, readFile(t, r.path(tape+".jsonl")))
 				}
 				check(r)
 			})
@@ -131,8 +137,7 @@ func (r release) finishRollouts() {
 }
 
 func (r release) checkPlanJSON() {
-	text, err := os.ReadFile(r.path("plan.json"))
-	must(r.T, err)
+	text := readFile(r.T, r.path("plan.json"))
 	var then, now any
 	must(r.T, json.Unmarshal(text, &then))
 	must(r.T, json.Unmarshal([]byte(r.run(0, "pools.yaml", "plan", "-o", "json")), &now))

@@ -8,6 +8,7 @@ import (
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
@@ -21,6 +22,8 @@ type Options struct {
 	Google  gcpsim.Options
 	Spot    spotsim.Options
 	Cluster kubesim.Options
+	// Intercept, if set, is given the clouds, and returns what the engine calls in their place.
+	Intercept func(clouds ...sandbox.Cloud) sandbox.Cloud
 }
 
 // Realistic has delays of the order of those in a real cloud and cluster.
@@ -69,7 +72,11 @@ func NewWorld(t T, options Options) *World {
 	w.SpotCloud = spotsim.New(w.AWSCloud, options.Spot)
 	w.Organization = awssim.NewOrganization()
 	w.Organization.AddRole(w.AWSCloud, "poolwright", w.Organization.AddUser(w.AWSCloud, DefaultKey))
-	e := inMemory(w.Organization, w.SpotCloud, discovery.Wrap(t, w.GoogleCloud))
+	clouds := []sandbox.Cloud{w.Organization, w.SpotCloud, discovery.Wrap(t, w.GoogleCloud)}
+	if options.Intercept != nil {
+		clouds = []sandbox.Cloud{options.Intercept(clouds...)}
+	}
+	e := inMemory(clouds...)
 	w.AWS = connectSimulatedAWS(e, w.AWSCloud)
 	var err error
 	w.GoogleClients, err = e.googleClients()

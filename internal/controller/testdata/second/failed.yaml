@@ -1,0 +1,69 @@
+apiVersion: poolwright.dev/v1
+kind: WorkerPool
+metadata:
+  annotations:
+    poolwright.dev/managed: '{"kind":"WorkerPool","apiVersion":"poolwright.dev/v1","metadata":{"name":"web"},"spec":{"cluster":"prod","cloudName":"prod-web","rollout":{"maxSurge":1,"maxUnavailable":0,"drainTimeout":"15m0s","readyTimeout":"10m0s","soak":"2m0s","onFailure":"rollback"},"asg":{"region":"us-east-1"}}}'
+    poolwright.dev/managed-in: pools
+  finalizers:
+  - poolwright.dev/drain
+  generation: 2
+  name: web
+  namespace: pools
+  resourceVersion: "21"
+  uid: "2"
+spec:
+  extends: base
+  rollout:
+    maxSurge: 1
+  size:
+    desired: 3
+status:
+  action: roll
+  backend: asg
+  changes:
+  - effect: roll
+    path: kubernetesVersion
+    to: "1.34"
+  - effect: roll
+    from: ami-0a000000000000001
+    path: image
+    to: ami-0a000000000000002
+  cloudName: prod-web
+  conditions:
+  - lastTransitionTime: "2027-01-01T00:00:00Z"
+    message: 'Deployment/shop/api: the pod shop/api-72b8ff4b-00037 on ip-10-1-0-19.ec2.internal
+      restarted 3 times without staying Ready (container api: CrashLoopBackOff, last
+      ended with Error, exit code 1); its last events:; BackOff: Back-off restarting
+      failed container api; the rollout was taken back, and the pool is as it was;
+      it is not tried again until the spec, its PoolDefaults or its Secrets change'
+    observedGeneration: 2
+    reason: CanaryFailed
+    status: "False"
+    type: Ready
+  - lastTransitionTime: "2027-01-01T00:00:06Z"
+    message: ""
+    observedGeneration: 2
+    reason: CanaryFailed
+    status: "False"
+    type: Progressing
+  - lastTransitionTime: "2027-01-01T00:00:06Z"
+    message: 'Deployment/shop/api: the pod shop/api-72b8ff4b-00037 on ip-10-1-0-19.ec2.internal
+      restarted 3 times without staying Ready (container api: CrashLoopBackOff, last
+      ended with Error, exit code 1); its last events:; BackOff: Back-off restarting
+      failed container api; the rollout was taken back, and the pool is as it was;
+      it is not tried again until the spec, its PoolDefaults or its Secrets change'
+    observedGeneration: 2
+    reason: CanaryFailed
+    status: "True"
+    type: Blocked
+  digest: e0d7358e72dc945e27c2154f5ff59b98
+  failedInputs: 75e6b07020054468b9b4919135f9610f
+  failure: 'Deployment/shop/api: the pod shop/api-72b8ff4b-00037 on ip-10-1-0-19.ec2.internal
+    restarted 3 times without staying Ready (container api: CrashLoopBackOff, last
+    ended with Error, exit code 1); its last events:; BackOff: Back-off restarting
+    failed container api; the rollout was taken back, and the pool is as it was'
+  nodes:
+    current: 3
+    outdated: 3
+    target: 3
+  observedGeneration: 2
