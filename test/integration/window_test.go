@@ -275,10 +275,10 @@ func TestTheCloudBeginsNoRollOnceTheWindowHasClosed(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, w *harness.World, pool func(...string) string) {
 		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
 		before, request := nodeNames(w), w.Request(pool("disk: {sizeGiB: 200}, rollout: {strategy: native}", hourly(1)))
-		slowly := sync.OnceFunc(func() { time.Sleep(time.Minute) })
+		closes := time.Now().Add(time.Minute)
 		w.Cluster.SetHook(func(call kubesim.Call) error {
 			if call.Writes && call.Resource == "configmaps" { // The record, which is written before the settings.
-				slowly()
+				time.Sleep(time.Until(closes))
 			}
 			return nil
 		})
