@@ -32,7 +32,7 @@ var startupConditions = []corev1.PodConditionType{
 }
 
 // Slim drops, in place, what no check or drain reads, so that the pods of the
-// largest clusters fit in memory. It returns the same pod.
+// largest clusters fit in memory. It returns the same pod. PodDecoder skips some of the same fields.
 func Slim(pod *corev1.Pod) *corev1.Pod {
 	if boundByController(pod) {
 		tieToNode(&pod.Spec)
@@ -52,10 +52,14 @@ func Slim(pod *corev1.Pod) *corev1.Pod {
 	status.ContainerStatuses = slimStatuses(status.ContainerStatuses, spec.Containers)
 	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
 	status.Resources, status.AllocatedResources, status.VolumeHealth, status.HostIP, status.PodIP = nil, nil, nil, "", ""
-	status.Conditions = filter(status.Conditions, func(c corev1.PodCondition) bool {
+	status.Conditions = slimConditions(status.Conditions)
+	return pod
+}
+
+func slimConditions(conditions []corev1.PodCondition) []corev1.PodCondition {
+	return filter(conditions, func(c corev1.PodCondition) bool {
 		return c.Status != corev1.ConditionTrue || !slices.Contains(startupConditions, c.Type)
 	})
-	return pod
 }
 
 func slimSpec(spec *corev1.PodSpec) {
@@ -92,17 +96,18 @@ func boundByController(pod *corev1.Pod) bool {
 	})
 }
 
+const nodeNameField = "f:nodeName"
+
 func setsNodeName(entry metav1.ManagedFieldsEntry) bool {
-	const field = "f:nodeName"
 	if entry.FieldsV1 == nil {
 		return false
 	}
 	// This spares nearly every pod the decoding.
-	if !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field)) {
+	if !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(nodeNameField)) {
 		return false
 	}
 	var owned map[string]map[string]json.RawMessage
-	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil && owned["f:spec"][field] != nil
+	return json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil && owned["f:spec"][nodeNameField] != nil
 }
 
 // tieToNode records, as a required node affinity, that a pod's replacement can have no other node.

@@ -62,6 +62,7 @@ type Client struct {
 	shared    sharedLease
 	// editingHistory keeps the runs of one process from conflicting with each other.
 	editingHistory chanlock.Mutex
+	cache          objectCache
 }
 
 // New wraps a clientset.

@@ -59,7 +59,8 @@ func (c *Client) ReadKarpenter(ctx context.Context, s *cluster.Snapshot) error {
 
 // readKarpenterLease looks in every namespace. RBAC can limit such a list to the one name that it selects.
 func (c *Client) readKarpenterLease(ctx context.Context, s *cluster.Snapshot) error {
-	from := newSource[*coordinationv1.Lease]("leases", c.client.CoordinationV1().Leases(""))
+	coordination := c.client.CoordinationV1()
+	from := newSource[*coordinationv1.Lease]("leases", coordination, coordination.Leases(""))
 	leases, err := listAll(ctx, c, from, "metadata.name="+cluster.KarpenterLeaseName)
 	if isWithheld(err) {
 		s.AddUnread(cluster.KarpenterLease)

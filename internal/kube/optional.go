@@ -50,8 +50,9 @@ func fillOptional[T object](ctx context.Context, c *Client, s source[T], into *[
 // If it can be listed but not watched, the informer lists it again from time to time.
 func startOptionalInformer[T object](ctx context.Context, s *cacheSync, from source[T], unread *unreadResources) store[T] {
 	ctx, stop := context.WithCancel(ctx)
-	list := from.list
-	from.list = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	lists := newListWatch(s.kube, from)
+	list := lists.ListWithContextFunc
+	lists.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := list(ctx, options)
 		if isWithheld(err) {
 			unread.add(from.resource)
@@ -59,7 +60,7 @@ func startOptionalInformer[T object](ctx context.Context, s *cacheSync, from sou
 		}
 		return page, err
 	}
-	informer := newInformer(s.kube, from, nil, nil, func(err error, synced bool) {
+	informer := newInformer[T](lists, nil, nil, func(err error, synced bool) {
 		if !synced && !isWithheld(err) && !isTransient(err) {
 			s.refuse(from.resource, err)
 		}

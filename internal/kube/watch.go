@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,15 +12,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/poolwright/poolwright/internal/chanlock"
 	"github.com/poolwright/poolwright/internal/cluster"
-	"github.com/poolwright/poolwright/internal/poll"
 )
 
 // Watch is an informer cache of a cluster, which rollouts wait on in place of polling.
@@ -100,95 +95,6 @@ type admission struct {
 	mutating        store[*admissionv1.MutatingWebhookConfiguration]
 }
 
-// cacheSync waits for informers to fill, or for the first one to be refused.
-type cacheSync struct {
-	kube    *Client
-	synced  []func() bool
-	refused chan error
-}
-
-func (s *cacheSync) wait(ctx context.Context) error {
-	return poll.Until(ctx, 100*time.Millisecond, func() (bool, error) {
-		select {
-		case err := <-s.refused:
-			return false, err
-		default:
-			return !slices.ContainsFunc(s.synced, func(synced func() bool) bool { return !synced() }), nil
-		}
-	})
-}
-
-type store[T object] struct{ indexer cache.Indexer }
-
-func startInformer[T object](ctx context.Context, s *cacheSync, from source[T], indexes map[string]func(T) string, signals ...*signal) store[T] {
-	informer := newInformer(s.kube, from, indexes, signals, func(err error, synced bool) {
-		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || (!synced && !isTransient(err)) {
-			s.refuse(from.resource, err)
-		}
-	})
-	go informer.RunWithContext(ctx)
-	s.synced = append(s.synced, informer.HasSynced)
-	return store[T]{informer.GetIndexer()}
-}
-
-func (s *cacheSync) refuse(resource cluster.Resource, err error) {
-	select {
-	case s.refused <- s.kube.explain("list and watch "+string(resource), err):
-	default:
-	}
-}
-
-func newInformer[T object](
-	c *Client, from source[T], indexes map[string]func(T) string, signals []*signal, failed func(err error, synced bool),
-) cache.SharedIndexInformer {
-	indexers := cache.Indexers{}
-	for name, key := range indexes {
-		indexers[name] = func(item any) ([]string, error) { return []string{key(item.(T))}, nil }
-	}
-	listWatch := &cache.ListWatch{ListWithContextFunc: from.list, WatchFuncWithContext: from.watch}
-	lists := cache.ToListWatcherWithWatchListSemantics(listWatch, c.client)
-	informer := cache.NewSharedIndexInformer(lists, *new(T), 0, indexers)
-	raise := func(any) {
-		for _, signal := range signals {
-			signal.raise()
-		}
-	}
-	// These fail only on an informer that has been started.
-	_ = informer.SetTransform(func(item any) (any, error) {
-		if item, ok := item.(metav1.Object); ok {
-			cluster.SlimObject(item)
-		}
-		return item, nil
-	})
-	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, _ *cache.Reflector, err error) { failed(err, informer.HasSynced()) })
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: raise, DeleteFunc: raise, UpdateFunc: func(_, item any) { raise(item) },
-	})
-	return informer
-}
-
-func (s store[T]) all() []T { return typed[T](s.indexer.List()) }
-
-func (s store[T]) with(index, key string) []T {
-	items, _ := s.indexer.ByIndex(index, key) // Fails only for an unknown index.
-	return typed[T](items)
-}
-
-// get takes "name" or "namespace/name", and returns nil if there is none.
-func (s store[T]) get(key string) T {
-	item, _, _ := s.indexer.GetByKey(key)
-	found, _ := item.(T)
-	return found
-}
-
-func typed[T object](items []any) []T {
-	list := make([]T, len(items))
-	for i, item := range items {
-		list[i] = item.(T)
-	}
-	return list
-}
-
 // PodsOn returns the pods bound to a node. They must not be modified.
 func (w *Watch) PodsOn(node string) []*corev1.Pod { return w.pods.with(byNode, node) }
 
@@ -224,10 +130,10 @@ func (w *Watch) Preempted(workload string) bool {
 // Changed returns a channel that is closed when a node, a pod or a workload next changes.
 func (w *Watch) Changed() <-chan struct{} { return w.anyChanges.next() }
 
-// Snapshot returns the cache as it is now.
+// Snapshot returns the cache as it is now. Replicas are next to each other, as in a list, since a simulation is then built much sooner.
 func (w *Watch) Snapshot() *cluster.Snapshot {
 	return &cluster.Snapshot{
-		Nodes: w.nodes.all(), Pods: w.pods.all(), Budgets: w.budgets.all(), DaemonSets: w.daemonSets.all(),
+		Nodes: w.nodes.all(), Pods: w.pods.groupedBy(byWorkload), Budgets: w.budgets.all(), DaemonSets: w.daemonSets.all(),
 		Claims: w.claims.all(), Volumes: w.volumes.all(), Namespaces: w.namespaces.all(), CSINodes: w.csiNodes.all(),
 		Deployments: w.deployments.all(), StatefulSets: w.statefulSets.all(), ReplicaSets: w.replicaSets.all(),
 		Revisions: w.revisions.all(), Jobs: w.jobs.all(), LimitRanges: w.limitRanges.all(),

@@ -1,0 +1,26 @@
+package cluster
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// ScheduledAlike reports whether the scheduler is sure to see two pods as the same, but for their volumes and their status. It costs
+// next to nothing, since it asks only whether they hold the very same values, as replicas do after an Interner.
+func ScheduledAlike(a, b *corev1.Pod) bool {
+	x, y := &a.Spec, &b.Spec
+	return sameSlice(x.Containers, y.Containers) && sameSlice(x.InitContainers, y.InitContainers) &&
+		a.Namespace == b.Namespace && sameSlice(a.OwnerReferences, b.OwnerReferences) &&
+		sameMap(a.Labels, b.Labels) && sameMap(a.Annotations, b.Annotations) &&
+		x.Affinity == y.Affinity && sameMap(x.NodeSelector, y.NodeSelector) && sameSlice(x.Tolerations, y.Tolerations) &&
+		sameSlice(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&
+		sameMap(x.Overhead, y.Overhead) && x.Resources == y.Resources && x.HostNetwork == y.HostNetwork && ptr.Equal(x.Priority, y.Priority)
+}
+
+func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+func sameMap[M ~map[K]V, K comparable, V any](a, b M) bool {
+	return len(a)+len(b) == 0 || reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}

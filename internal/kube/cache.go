@@ -1,0 +1,32 @@
+package kube
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolwright/poolwright/internal/cluster"
+)
+
+// objectCache has a client's plans and its Watch share one copy of each object. Every list is still
+// made in full, so nothing stale comes from here: an object is used again only if the server has sent that very version.
+//
+// It holds each resource's last list, as a []T.
+type objectCache = sync.Map
+
+type objectsByUID[T object] map[types.UID]T
+
+func (objects objectsByUID[T]) unchanged(uid, version []byte) (T, bool) {
+	object, known := objects[types.UID(uid)]
+	return object, known && len(uid) > 0 && len(version) > 0 && object.GetResourceVersion() == string(version)
+}
+
+func cachedObjects[T object](c *Client, resource cluster.Resource) objectsByUID[T] {
+	last, _ := c.cache.Load(resource)
+	objects, _ := last.([]T)
+	byUID := make(objectsByUID[T], len(objects))
+	for _, object := range objects {
+		byUID[object.GetUID()] = object
+	}
+	return byUID
+}

@@ -1,0 +1,197 @@
+package kube
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/poll"
+	"github.com/poolwright/poolwright/internal/protobuf"
+)
+
+const pageSize = 500
+
+// BindPlanRole is the fix for a refused list. Users try the built-in role view first, which cannot list nodes or volumes.
+const BindPlanRole = "apply deploy/rbac/plan.yaml, and bind its read-only ClusterRole poolwright-plan"
+
+// read retries an API server's transient errors, which would otherwise be taken
+// for an unreachable cluster. A server that does not answer gets no second try.
+func read[T any](ctx context.Context, request func(context.Context) (T, error)) (reply T, err error) {
+	const attempts = 4
+	tried := 0
+	err = poll.Until(ctx, time.Second, func() (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		reply, err = request(ctx)
+		tried++
+		if tried < attempts && isTransient(err) && errors.As(err, new(apierrors.APIStatus)) {
+			return false, nil
+		}
+		return true, err
+	})
+	return reply, err
+}
+
+// listAll returns a resource's objects, slimmed, or an error for users to read.
+func listAll[T object](ctx context.Context, c *Client, s source[T], fieldSelector string) ([]T, error) {
+	items, _, err := listPages(ctx, c, s, fieldSelector)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w; %s", c.explain("list "+string(s.resource), err), BindPlanRole)
+	case err != nil:
+		return nil, c.explain("list "+string(s.resource), err)
+	}
+	return items, nil
+}
+
+// listPages also returns the list's resource version. The objects may be those of an earlier list, and must not be modified.
+func listPages[T object](ctx context.Context, c *Client, s source[T], fieldSelector string) (items []T, version string, err error) {
+	d := &decoder[T]{}
+	if fieldSelector == "" {
+		d.earlier = cachedObjects[T](c, s.resource)
+	}
+	items, version, err = d.list(ctx, s, fieldSelector)
+	if apierrors.IsResourceExpired(err) {
+		// The error offers a token to go on with, but the pages would then be of different moments.
+		items, version, err = d.list(ctx, s, fieldSelector)
+	}
+	if err == nil && fieldSelector == "" {
+		c.cache.Store(s.resource, slices.Clone(items))
+	}
+	return items, version, err
+}
+
+// list asks for each page as soon as it has the token, so that the server makes one while the last is decoded.
+func (d *decoder[T]) list(ctx context.Context, s source[T], fieldSelector string) (items []T, version string, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	open := func(token string) (*page[T], error) {
+		options := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector, Continue: token}
+		return read(ctx, func(context.Context) (*page[T], error) { return s.open(ctx, options) })
+	}
+	current, err := open("")
+	for err == nil {
+		var next *page[T]
+		var ahead errgroup.Group
+		if token := current.Continue; token != "" {
+			ahead.Go(func() (err error) {
+				next, err = open(token)
+				return err
+			})
+		}
+		if items, err = d.appendPage(items, current); err != nil {
+			cancel()
+		}
+		if err = cmp.Or(err, ahead.Wait()); err == nil && next == nil {
+			return items, current.ResourceVersion, nil
+		}
+		current = next
+	}
+	return nil, "", err
+}
+
+// page is one reply to a list. Its objects are either decoded, or still to come.
+type page[T object] struct {
+	metav1.ListMeta
+	decoded []T
+	stream  *protobuf.List
+	close   func()
+}
+
+// open sets its own time limit, since the body is read after it has returned.
+func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *page[T], err error) {
+	if s.rest == nil {
+		return decodedPage[T](s.list(ctx, options))
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer func() {
+		if p == nil || p.stream == nil {
+			cancel()
+		}
+	}()
+	response, err := s.rest.Get().Resource(string(s.resource)).VersionedParams(&options, scheme.ParameterCodec).
+		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = response.Close() })
+	body := bufio.NewReader(response)
+	if !protobuf.IsReply(body) { // Some proxies speak only JSON.
+		text, err := io.ReadAll(body)
+		list := s.newList()
+		return decodedPage[T](list, cmp.Or(err, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), text, list)))
+	}
+	stream, err := protobuf.OpenList(body)
+	if err != nil {
+		return nil, err
+	}
+	return &page[T]{ListMeta: stream.ListMeta, stream: stream, close: cancel}, nil
+}
+
+func decodedPage[T object](reply runtime.Object, err error) (*page[T], error) {
+	if err != nil {
+		return nil, err
+	}
+	list := reply.(metav1.ListInterface)
+	p := &page[T]{ListMeta: metav1.ListMeta{Continue: list.GetContinue(), ResourceVersion: list.GetResourceVersion()}}
+	return p, meta.EachListItem(reply, func(item runtime.Object) error {
+		p.decoded = append(p.decoded, item.(T))
+		return nil
+	})
+}
+
+// decoder turns pages into slim objects.
+type decoder[T object] struct {
+	cluster.PodDecoder
+	// earlier are used again if they have not changed.
+	earlier objectsByUID[T]
+}
+
+func (d *decoder[T]) appendPage(items []T, p *page[T]) ([]T, error) {
+	for _, object := range p.decoded {
+		items = append(items, d.slim(object))
+	}
+	if p.stream == nil {
+		return items, nil
+	}
+	defer p.close()
+	err := p.stream.Each(func(encoded []byte) (err error) {
+		object, unchanged := d.earlier.unchanged(protobuf.Identity(encoded))
+		if !unchanged {
+			object, err = d.decode(encoded)
+		}
+		items = append(items, object)
+		return err
+	})
+	return items, err
+}
+
+func (d *decoder[T]) decode(encoded []byte) (item T, err error) {
+	if pod, isPod := any(&item).(**corev1.Pod); isPod {
+		*pod, err = d.Decode(encoded)
+		return item, err
+	}
+	item = newObject[T]()
+	err = item.Unmarshal(encoded)
+	return d.slim(item), err
+}
+
+func (d *decoder[T]) slim(item T) T {
+	cluster.SlimObject(item)
+	d.Intern(item)
+	return item
+}
