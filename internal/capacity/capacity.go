@@ -20,11 +20,16 @@ type Requests map[string]plan.Amounts
 // RequestsOf counts the pods as the scheduler does: all that are bound to a node and have not finished.
 func RequestsOf(pods []*corev1.Pod) Requests {
 	requests := Requests{}
+	var last *corev1.Pod
+	var requested plan.Amounts
 	for _, pod := range pods {
 		if pod.Spec.NodeName == "" || cluster.PodFinished(pod) {
 			continue
 		}
-		requests[pod.Spec.NodeName] = requests[pod.Spec.NodeName].Plus(requestedBy(pod))
+		if last == nil || !cluster.ScheduledAlike(pod, last) {
+			last, requested = pod, requestedBy(pod)
+		}
+		requests[pod.Spec.NodeName] = requests[pod.Spec.NodeName].Plus(requested)
 	}
 	return requests
 }

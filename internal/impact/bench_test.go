@@ -3,6 +3,8 @@ package impact_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +69,7 @@ func largeWorld(nodes int) *world {
 		}
 		pool.Nodes = append(pool.Nodes, node.Name)
 		for _, set := range w.DaemonSets {
-			w.Pods = append(w.Pods, realistic(f.Pod(fmt.Sprint(set.Name, "-", i), node.Name, f.OwnedBy("DaemonSet"), f.Wants("cpu=100m"))))
+			w.Pods = append(w.Pods, f.Pod(fmt.Sprint(set.Name, "-", i), node.Name, f.OwnedBy("DaemonSet"), f.Wants("cpu=100m")))
 		}
 		for slot := range 28 {
 			workload := slot + slot/14*100*(nth/12)
@@ -88,8 +90,13 @@ func largeWorld(nodes int) *world {
 			if slot%3 == 0 {
 				replicas[app]++
 			}
-			w.Pods = append(w.Pods, realistic(pod))
+			w.Pods = append(w.Pods, pod)
 		}
+	}
+	slices.SortFunc(w.Pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) }) // As an API server lists them.
+	var decoder cluster.PodDecoder
+	for i, pod := range w.Pods {
+		w.Pods[i] = realistic(&decoder, pod)
 	}
 	for app, count := range replicas {
 		b := atMost("1", count, count)
@@ -111,8 +118,8 @@ func largeWorld(nodes int) *world {
 }
 
 // realistic adds what a running pod has on a real cluster. It goes through the
-// wire format, so that pods share no strings, and then through Slim.
-func realistic(pod *corev1.Pod) *corev1.Pod {
+// wire format, so that pods share only what they do when they are read.
+func realistic(decoder *cluster.PodDecoder, pod *corev1.Pod) *corev1.Pod {
 	app, uid := pod.Labels["app"], types.UID("0b7f6e0e-3f0c-4d55-9a4e-5c1d2a7b8e90")
 	pod.UID, pod.OwnerReferences[0].UID, pod.OwnerReferences[0].APIVersion = uid, uid, "apps/v1"
 	pod.GenerateName, pod.ResourceVersion = app+"-", "123456789"
@@ -145,13 +152,12 @@ func realistic(pod *corev1.Pod) *corev1.Pod {
 		Name: "main", AllocatedResources: requests, Resources: &corev1.ResourceRequirements{Requests: requests},
 	}}
 
-	var decoded corev1.Pod
 	wire, err := pod.Marshal()
 	if err == nil {
-		err = decoded.Unmarshal(wire)
+		pod, err = decoder.Decode(wire)
 	}
 	if err != nil {
 		panic(err)
 	}
-	return cluster.Slim(&decoded)
+	return pod
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -97,12 +98,25 @@ func New(objects Objects) *Cluster {
 		filters:    map[string]*filter{},
 		scopes:     map[spreadScopeKey]*spreadScope{},
 	}
+	c.pods = make([]*Pod, 0, len(objects.Pods))
+	// likePrevious marks the pods that share their spec with the one before, and so need no work of their own.
+	likePrevious := make([]bool, 0, len(objects.Pods))
+	var previous *Pod
 	for _, pod := range objects.Pods {
-		if !cluster.PodFinished(pod) {
-			p := c.newPodWithNext(pod, objects.Next)
-			c.groups.joinReplicas(p)
-			c.pods = append(c.pods, p)
+		if cluster.PodFinished(pod) {
+			continue
 		}
+		var p *Pod
+		alike := previous != nil && cluster.ScheduledAlike(pod, previous.Object)
+		if alike {
+			p = c.newReplica(pod, previous)
+			p.joinReplicas(previous.replicas)
+		} else {
+			p = c.newPod(pod)
+			p.joinReplicas(c.groups.replicasOf(pod))
+		}
+		c.addNext(p, objects.Next)
+		c.pods, likePrevious, previous = append(c.pods, p), append(likePrevious, alike), p
 	}
 	for _, pod := range objects.Idle {
 		c.idle = append(c.idle, c.newPod(pod))
@@ -124,8 +138,12 @@ func New(objects Objects) *Cluster {
 	for _, d := range c.daemons {
 		d.pod.groups = c.groups.of(d.pod)
 	}
-	for _, p := range c.pods {
-		p.groups = c.groups.of(p)
+	for i, p := range c.pods {
+		if likePrevious[i] {
+			p.groups = c.pods[i-1].groups
+		} else {
+			p.groups = c.groups.of(p)
+		}
 		p.joinGroups()
 		if n := c.byName[p.Object.Spec.NodeName]; n != nil {
 			c.Place(p, n)
@@ -135,21 +153,25 @@ func New(objects Objects) *Cluster {
 }
 
 func (c *Cluster) newPod(pod *corev1.Pod) *Pod {
-	p := &Pod{
-		Object:       pod,
-		Original:     pod,
-		terminating:  pod.DeletionTimestamp != nil,
-		endsWithNode: endsWithNode(pod),
-		ports:        hostPorts(pod),
-		mounts:       c.storage.mounts(pod),
-		rules:        c.rulesOf(pod),
-		started:      startTime(pod),
+	like := Pod{endsWithNode: endsWithNode(pod), ports: hostPorts(pod), rules: c.rulesOf(pod)}
+	if !like.endsWithNode {
+		like.level = c.levelOf(corev1helpers.PodPriority(pod))
 	}
-	if !p.endsWithNode {
-		p.level = c.levelOf(p.Priority())
+	like.requested, like.nonZero = c.resources.requestedBy(pod)
+	return c.newReplica(pod, &like)
+}
+
+// newReplica takes from another pod all that cluster.ScheduledAlike vouches for.
+func (c *Cluster) newReplica(pod *corev1.Pod, like *Pod) *Pod {
+	return &Pod{
+		Object: pod, Original: pod,
+		endsWithNode: like.endsWithNode, ports: like.ports, rules: like.rules, level: like.level, requested: like.requested, nonZero: like.nonZero,
+
+		terminating: pod.DeletionTimestamp != nil,
+		allocated:   c.resources.allocatedTo(pod, like.requested),
+		mounts:      c.storage.mounts(pod),
+		started:     startTime(pod),
 	}
-	p.requested, p.allocated, p.nonZero = c.resources.of(pod)
-	return p
 }
 
 // Pods returns the pods that New kept, in their order. The slice must not be modified.

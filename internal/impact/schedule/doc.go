@@ -19,11 +19,11 @@
 //
 // # How it stays fast
 //
-//  1. Pods with the same constraints share one compiled copy of them (rules.go).
+//  1. Pods with the same constraints share one compiled copy of them (rules.go), and replicas are compiled once (cluster.go).
 //  2. Each node has a slot number, and the nodes that pass a selector or a set of
 //     tolerations are a bit set of slots (filter.go, nodeset.go).
 //  3. The pods that an affinity term or a spread constraint selects form a group (podgroup.go),
-//     which is counted by topology domain as pods move (topology.go).
+//     which is counted by topology domain as pods move (topology.go, counts.go).
 //  4. A query tests one pod against those sets and counts, in the order of [Rule] (query.go).
 //     It builds a [Reason] only when asked why (explain.go).
 //

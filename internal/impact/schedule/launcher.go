@@ -207,7 +207,7 @@ func (c *Cluster) CheckNew(p *Pod, n *Node, all []*Launcher) *Reason {
 
 func (c *Cluster) checkSkew(p *Pod, n *Node, all []*Launcher) violation {
 	for i, s := range p.rules.spread {
-		pods := s.counter.pods[s.counter.domain(n)]
+		pods := s.counter.pods.in(s.counter.domain(n))
 		if slices.Contains(p.groups, s.group) {
 			pods++
 		}
@@ -215,7 +215,7 @@ func (c *Cluster) checkSkew(p *Pod, n *Node, all []*Launcher) violation {
 			continue
 		}
 		tooEmpty := func(value string) bool {
-			return pods-s.counter.pods[s.counter.topology.byValue[value]] > s.maxSkew && p.rules.selects(s.key, value)
+			return pods-s.counter.pods.in(s.counter.topology.byValue[value]) > s.maxSkew && p.rules.selects(s.key, value)
 		}
 		for _, l := range all {
 			if (!s.honoursTaints || l.isToleratedBy(p)) && slices.ContainsFunc(l.index.valuesOf(s.key), tooEmpty) {

@@ -6,17 +6,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// newPodWithNext compiles the replacement too, since nodes and groups must know every resource and selector from the start.
-func (c *Cluster) newPodWithNext(pod *corev1.Pod, next func(*corev1.Pod) *corev1.Pod) *Pod {
-	p := c.newPod(pod)
-	if next == nil || p.endsWithNode || pod.Spec.NodeName == "" {
-		return p
+// addNext compiles a pod's replacement, since nodes and groups must know every resource and selector from the start.
+func (c *Cluster) addNext(p *Pod, next func(*corev1.Pod) *corev1.Pod) {
+	if next == nil || p.endsWithNode || p.Object.Spec.NodeName == "" {
+		return
 	}
-	if replacement := next(pod); replacement != pod {
+	if replacement := next(p.Object); replacement != p.Object {
 		p.next = c.newPod(replacement)
-		p.next.Original = pod
+		p.next.Original = p.Object
 	}
-	return p
 }
 
 // Next returns what Object will be once the pod is evicted.

@@ -19,7 +19,9 @@ type Node struct {
 	Object *corev1.Node
 
 	slot int
-	pods []*Pod
+	// cordoned is copied from Object, which a search would otherwise have to fetch.
+	cordoned bool
+	pods     []*Pod
 	// These are indexed by resource number. freeWhenDrained is what would be free with only DaemonSet and
 	// mirror pods left.
 	allocatable, free, freeWhenDrained []int64
@@ -166,6 +168,7 @@ func (c *Cluster) replace(n *Node, node *corev1.Node) {
 }
 
 func (c *Cluster) index(n *Node) {
+	n.cordoned = n.Object.Spec.Unschedulable
 	for _, t := range c.topologies {
 		t.add(n)
 	}

@@ -79,19 +79,23 @@ func (gs *podGroups) holdersOf(term weightedTerm) *podGroup {
 	return holders
 }
 
-// joinReplicas puts a pod in the group that the scheduler spreads it among by default, if there is one.
-func (gs *podGroups) joinReplicas(p *Pod) {
-	owner := controller(p.Object)
+// replicasOf returns the group that the scheduler spreads a pod among by default, or nil.
+func (gs *podGroups) replicasOf(pod *corev1.Pod) *podGroup {
+	owner := controller(pod)
 	if owner.Kind != "ReplicaSet" && owner.Kind != "StatefulSet" && owner.Kind != "ReplicationController" {
-		return
+		return nil
 	}
-	key := ownerKey{p.Object.Namespace, owner.Name}
-	p.replicas = gs.byOwner[key]
-	if p.replicas == nil {
-		p.replicas = gs.newGroup(nil)
-		gs.byOwner[key] = p.replicas
+	key := ownerKey{pod.Namespace, owner.Name}
+	if gs.byOwner[key] == nil {
+		gs.byOwner[key] = gs.newGroup(nil)
 	}
-	p.replicas.pods = append(p.replicas.pods, p)
+	return gs.byOwner[key]
+}
+
+func (p *Pod) joinReplicas(g *podGroup) {
+	if p.replicas = g; g != nil {
+		g.pods = append(g.pods, p)
+	}
 }
 
 func (c *Cluster) preparePreferences(r *rules) {

@@ -29,7 +29,7 @@ func (c *Cluster) query(p *Pod) query {
 	r := p.rules
 	q := query{pod: p, open: c.open}
 	q.firstOfItsKind = len(r.affinity) > 0 && slices.Contains(p.groups, r.affinity[0].group) &&
-		!slices.ContainsFunc(r.affinity, func(term topologyTerm) bool { return len(term.counter.pods) > 0 })
+		!slices.ContainsFunc(r.affinity, func(term topologyTerm) bool { return term.counter.pods.size > 0 })
 	for _, g := range p.groups {
 		for _, s := range g.avoidedBy {
 			q.existingAntiAffinity = append(q.existingAntiAffinity, s.group.counter(c.topology(s.key), nil))
@@ -63,7 +63,7 @@ func (q *query) check(n *Node) violation {
 func (p *Pod) checkStatic(n *Node) violation {
 	r := p.rules
 	switch {
-	case n.Object.Spec.Unschedulable && !r.ignoresCordon:
+	case n.cordoned && !r.ignoresCordon:
 		return violation{rule: Cordoned}
 	case !r.selected.passes(n):
 		return violation{rule: NodeSelector}
@@ -120,17 +120,17 @@ func (q *query) checkTopology(n *Node) violation {
 	r := q.pod.rules
 	for _, term := range r.affinity {
 		d := term.counter.domain(n)
-		if d == nil || (term.counter.pods[d] == 0 && !q.firstOfItsKind) {
+		if d == nil || (term.counter.pods.in(d) == 0 && !q.firstOfItsKind) {
 			return violation{rule: PodAffinity, counter: term.counter}
 		}
 	}
 	for _, term := range r.antiAffinity {
-		if term.counter.pods[term.counter.domain(n)] > 0 {
+		if term.counter.pods.in(term.counter.domain(n)) > 0 {
 			return violation{rule: PodAntiAffinity, counter: term.counter}
 		}
 	}
 	for _, t := range q.existingAntiAffinity {
-		if t.pods[t.domain(n)] > 0 {
+		if t.pods.in(t.domain(n)) > 0 {
 			return violation{rule: ExistingAntiAffinity, counter: t}
 		}
 	}
@@ -139,7 +139,7 @@ func (q *query) checkTopology(n *Node) violation {
 		switch {
 		case d == nil:
 			return violation{rule: SpreadLabel, index: i, counter: s.counter}
-		case s.counter.pods[d] > q.maxPerDomain[i]:
+		case s.counter.pods.in(d) > q.maxPerDomain[i]:
 			return violation{rule: Spread, index: i, counter: s.counter}
 		}
 	}

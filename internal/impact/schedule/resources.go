@@ -78,20 +78,23 @@ func newResources() resources {
 	}
 }
 
-// of returns what a pod's spec asks for, and what the pod takes up now.
-func (rs *resources) of(pod *corev1.Pod) (requested, allocated requestList, nonZero nonZeroRequests) {
+func (rs *resources) requestedBy(pod *corev1.Pod) (requestList, nonZeroRequests) {
 	key := ownerKey{pod.Namespace, controller(pod).Name}
 	last, ok := rs.lastByOwner[key]
 	if !ok || !sameRequests(last.spec, &pod.Spec) {
-		requested = rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+		requested := rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 		last = cachedRequests{&pod.Spec, requested, nonZeroOf(pod, requested)}
 		rs.lastByOwner[key] = last
 	}
-	allocated = last.requested
+	return last.requested, last.nonZero
+}
+
+// allocatedTo returns what a pod takes up now.
+func (rs *resources) allocatedTo(pod *corev1.Pod, requested requestList) requestList {
 	if resizing(pod.Spec.Containers, pod.Status.ContainerStatuses) || resizing(pod.Spec.InitContainers, pod.Status.InitContainerStatuses) {
-		allocated = rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+		return rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 	}
-	return last.requested, allocated, last.nonZero
+	return requested
 }
 
 func sameRequests(a, b *corev1.PodSpec) bool {

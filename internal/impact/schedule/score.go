@@ -150,7 +150,7 @@ func (s *scores) addPodAffinity(c *Cluster, p *Pod) {
 	for _, term := range terms {
 		counter := term.group.counter(c.topology(term.key), nil)
 		for i, n := range s.nodes {
-			s.raw[i] += term.weight * int64(counter.pods[counter.domain(n)])
+			s.raw[i] += term.weight * int64(counter.pods.in(counter.domain(n)))
 		}
 	}
 	lowest, highest := slices.Min(s.raw), slices.Max(s.raw)
@@ -212,7 +212,7 @@ func (s *scores) addConstraint(c spread) {
 			known = slices.Index(domains, d)
 		}
 		if known < 0 {
-			known, domains, pods = len(domains), append(domains, d), append(pods, c.counter.pods[d])
+			known, domains, pods = len(domains), append(domains, d), append(pods, c.counter.pods.in(d))
 		}
 		s.domainOf[i] = known
 	}

@@ -1,6 +1,9 @@
 package schedule
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // topology divides the nodes by their value for one label.
 type topology struct {
@@ -8,10 +11,17 @@ type topology struct {
 	byValue map[string]*domain
 	// bySlot holds nil for a node without the label.
 	bySlot []*domain
+	// unused holds the domains that have lost their last node, so that IDs stay small while trials add and remove hosts.
+	unused []*domain
 }
 
 // domain is the nodes that share a label's value.
-type domain struct{ nodes nodeSet }
+type domain struct {
+	id    int
+	value string
+	nodes nodeSet
+	size  int
+}
 
 func (c *Cluster) topology(key string) *topology {
 	t := c.topologies[key]
@@ -33,17 +43,28 @@ func (t *topology) add(n *Node) {
 	if !ok {
 		return
 	}
-	if t.byValue[value] == nil {
-		t.byValue[value] = &domain{}
+	d := t.byValue[value]
+	if d == nil {
+		if last := len(t.unused) - 1; last >= 0 {
+			d, t.unused = t.unused[last], t.unused[:last]
+		} else {
+			d = &domain{id: len(t.byValue)}
+		}
+		d.value, t.byValue[value] = value, d
 	}
-	t.bySlot[n.slot] = t.byValue[value]
-	t.bySlot[n.slot].nodes.put(n.slot, true)
+	t.bySlot[n.slot] = d
+	d.nodes.put(n.slot, true)
+	d.size++
 }
 
 func (t *topology) remove(n *Node) {
 	if d := t.bySlot[n.slot]; d != nil {
 		d.nodes.put(n.slot, false)
 		t.bySlot[n.slot] = nil
+		if d.size--; d.size == 0 {
+			delete(t.byValue, d.value)
+			t.unused = append(t.unused, d)
+		}
 	}
 }
 
@@ -54,7 +75,7 @@ type spreadScope struct {
 	required []*topology
 	nodes    nodeSet
 	// domains counts the nodes of each domain that has any.
-	domains map[*domain]int
+	domains domainCounts
 }
 
 type spreadScopeKey struct {
@@ -67,7 +88,7 @@ type spreadScopeKey struct {
 func (c *Cluster) scope(key spreadScopeKey, required []*topology) *spreadScope {
 	s := c.scopes[key]
 	if s == nil {
-		s = &spreadScope{spreadScopeKey: key, required: required, domains: map[*domain]int{}}
+		s = &spreadScope{spreadScopeKey: key, required: required}
 		for _, n := range c.Nodes() {
 			s.add(n)
 		}
@@ -80,14 +101,14 @@ func (s *spreadScope) add(n *Node) {
 	unlabelled := func(t *topology) bool { return t.bySlot[n.slot] == nil }
 	if s.selected.passes(n) && s.tolerated.passes(n) && !slices.ContainsFunc(s.required, unlabelled) {
 		s.nodes.put(n.slot, true)
-		addCount(s.domains, s.topology.bySlot[n.slot], 1)
+		s.domains.add(s.topology.bySlot[n.slot], 1)
 	}
 }
 
 func (s *spreadScope) remove(n *Node) {
 	if s.nodes.has(n.slot) {
 		s.nodes.put(n.slot, false)
-		addCount(s.domains, s.topology.bySlot[n.slot], -1)
+		s.domains.add(s.topology.bySlot[n.slot], -1)
 	}
 }
 
@@ -97,8 +118,8 @@ type domainCounter struct {
 	topology *topology
 	// scope is set for a spread constraint, which skips other nodes and terminating pods.
 	scope *spreadScope
-	pods  map[*domain]int
-	// levels counts the domains that hold each number of pods, to find the least without a scan. It is nil until
+	pods  domainCounts
+	// levels counts the domains that hold each number of pods, to find the least of many without a scan. It is nil until
 	// that is first asked for.
 	levels map[int]int
 }
@@ -109,7 +130,7 @@ func (g *podGroup) counter(topology *topology, scope *spreadScope) *domainCounte
 			return t
 		}
 	}
-	t := &domainCounter{group: g, topology: topology, scope: scope, pods: map[*domain]int{}}
+	t := &domainCounter{group: g, topology: topology, scope: scope}
 	for _, p := range g.pods {
 		if p.node != nil {
 			t.count(p, 1)
@@ -125,7 +146,7 @@ func (t *domainCounter) count(p *Pod, sign int) {
 	if d == nil || outOfScope {
 		return
 	}
-	before := addCount(t.pods, d, sign)
+	before := t.pods.add(d, sign)
 	if t.levels == nil {
 		return
 	}
@@ -139,13 +160,20 @@ func (t *domainCounter) count(p *Pod, sign int) {
 
 // minCount returns the count of the emptiest domain in scope, or 0 if there are too few domains.
 func (t *domainCounter) minCount(minDomains int) int {
-	domains := len(t.scope.domains)
-	if domains < minDomains || len(t.pods) < domains {
+	domains := t.scope.domains.size
+	if domains < max(minDomains, 1) || t.pods.size < domains {
 		return 0
+	}
+	if domains <= fewDomains {
+		least := math.MaxInt
+		for pods := range t.pods.all() {
+			least = min(least, pods)
+		}
+		return least
 	}
 	if t.levels == nil {
 		t.levels = map[int]int{}
-		for _, pods := range t.pods {
+		for pods := range t.pods.all() {
 			t.levels[pods]++
 		}
 	}

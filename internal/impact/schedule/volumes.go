@@ -111,6 +111,9 @@ func (s *storage) mount(namespace, name string) *mount {
 // replacementMounts returns the mounts of a pod's replacement. An ephemeral volume is
 // deleted with its pod, and the same driver makes another.
 func replacementMounts(mounts []*mount) []*mount {
+	if !slices.ContainsFunc(mounts, func(m *mount) bool { return m.ephemeral }) {
+		return mounts
+	}
 	mounts = slices.Clone(mounts)
 	for i, m := range mounts {
 		if m.ephemeral {
@@ -217,7 +220,7 @@ func (n *Node) countMounts(mounts []*mount, sign int) {
 // overLimit reports whether a pod's disks of one driver are more than the node can still attach.
 func (n *Node) overLimit(driver string, mounts []*mount) bool {
 	limit, limited := n.limits[driver]
-	if !limited {
+	if !limited || len(n.attached[driver])+len(mounts) <= limit {
 		return false
 	}
 	var more []*disk
