@@ -32,16 +32,16 @@ type Clients struct {
 }
 
 // New returns clients for a ready configuration.
-func New(cfg aws.Config) *Clients { return newClients(cfg, v1.Credentials{}) }
+func New(cfg aws.Config) *Clients { return newClients(cfg, v1.Credentials{}, newPacer()) }
 
-func newClients(cfg aws.Config, credentials v1.Credentials) *Clients {
+func newClients(cfg aws.Config, credentials v1.Credentials, pace pacer) *Clients {
 	cfg.Retryer = newRetryer
 	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), explainer{credentials}.register)
 	return &Clients{
 		Region:      cfg.Region,
 		Credentials: credentials,
 		AutoScaling: autoscaling.NewFromConfig(cfg),
-		EC2:         ec2.NewFromConfig(cfg),
+		EC2:         ec2.NewFromConfig(cfg, ec2.WithAPIOptions(pace.register)),
 		EKS:         eks.NewFromConfig(cfg),
 		IAM:         iam.NewFromConfig(cfg),
 		SSM:         ssm.NewFromConfig(cfg),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,6 +39,8 @@ type Connector struct {
 
 	mu      chanlock.Mutex
 	configs map[configKey]aws.Config
+	// pacers holds one for each configKey.
+	pacers sync.Map
 }
 
 // configKey has the region, so that one whose STS is away or not enabled holds up no other.
@@ -82,7 +85,8 @@ func (c *Connector) Connect(ctx context.Context, region string, credentials v1.C
 			return nil, err
 		}
 	}
-	return newClients(cfg, credentials), nil
+	pace, _ := c.pacers.LoadOrStore(configKey{region, credentials}, newPacer())
+	return newClients(cfg, credentials, pace.(pacer)), nil
 }
 
 // Config returns what Connect makes its clients from. It makes no request.
