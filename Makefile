@@ -1,14 +1,14 @@
 # The linters and peers are installed on first use; see test/rig/README.md.
 SCRIPTS := .ci/run deploy/github/action release/build release/dist release/krew test/rig/chromium test/rig/install test/rig/kube test/rig/up
 TARGETS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-FUZZED := load history price snapshotfile source/karpenter source/terraform format/capi format/eksctl bootstrap/butane
+FUZZED := cluster protobuf load history price snapshotfile source/karpenter source/terraform format/capi format/eksctl bootstrap/butane
 FUZZTIME := 5m
 RUNS := 1200
 
 # The linter's cache holds file paths, so checkouts that shared one would report each other's.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-.PHONY: build test lint peers peer-test generate bench soak fuzz dist dist-test
+.PHONY: build test lint peers peer-test generate bench soak fuzz dist image dist-test
 
 build:
 	go build -o bin/poolwright ./cmd/poolwright
@@ -55,6 +55,10 @@ fuzz:
 dist:
 	release/dist dist $(TARGETS)
 
-# Installs what is committed as a user would, from an archive and with "go install".
+image:
+	$(if $(IMAGE),,$(error give the image's name, as in: make image IMAGE=registry.example.com/poolwright:v1))
+	IMAGE=$(IMAGE) release/dist dist $(filter linux/%,$(TARGETS))
+
+# Installs what is committed as a user would: from an archive, as an image and with "go install".
 dist-test:
 	go test -tags peer -count=1 -timeout 30m -v ./test/release

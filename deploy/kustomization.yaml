@@ -14,7 +14,7 @@ resources:
   - controller/rbac.yaml
   - controller/deployment.yaml
   - controller/uninstall.yaml
-# No image is published. Build the Dockerfile, push it, and name it here.
+# No image is published. Push one with "make image", and name it here.
 images:
   - name: poolwright
     newName: poolwright

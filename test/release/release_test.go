@@ -29,8 +29,8 @@ func TestTheArchiveRunsOutsideTheCheckout(t *testing.T) {
 	name := fmt.Sprintf("poolwright_%s_%s_%s", tag, runtime.GOOS, runtime.GOARCH)
 	archive := filepath.Join(clone, "dist", name+".tar.gz")
 	want := fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(read(t, archive)), name)
-	if got := string(read(t, filepath.Join(clone, "dist", "SHA256SUMS"))); got != want {
-		t.Errorf("SHA256SUMS holds %q, want %q", got, want)
+	if got := string(read(t, filepath.Join(clone, "dist", "SHA256SUMS"))); !strings.HasPrefix(got, want) {
+		t.Errorf("SHA256SUMS holds %q, want it to start with %q", got, want)
 	}
 	wantKrewInstalls(t, filepath.Join(clone, "dist", "poolwright.yaml"), archive)
 	run(t, unpacked, nil, "tar", "-xzf", archive)
@@ -80,6 +80,11 @@ func wantWorking(t *testing.T, program, version string) {
 	}
 	if shown := run(t, home, env, program, "demo"); !strings.Contains(shown, "0 lost pods") {
 		t.Errorf("the demo did not finish its roll:\n%s", shown)
+	}
+	snapshot := harness.RepoPath(t, "test/frozen/testdata/snapshot-1/cluster.json.gz")
+	const blocked = 3
+	if shown := harness.RunProgram(t, program, env, blocked, "check", "--snapshot", snapshot); !strings.Contains(shown, "blocker") {
+		t.Errorf("check did not show a blocker:\n%s", shown)
 	}
 }
 
