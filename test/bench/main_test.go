@@ -53,6 +53,8 @@ func check(b *testing.B, err error) {
 type sample struct {
 	harness.Cost
 	calls, throttled int
+	// fetchSeconds is how long the cluster's lists alone took, just before.
+	fetchSeconds float64
 }
 
 // repeat makes some runs, reports the median of each figure, and returns that
@@ -64,7 +66,7 @@ func repeat(b *testing.B, runs int, run func() sample) float64 {
 		s := run()
 		for unit, value := range map[string]float64{
 			"s": s.Seconds, "cpu-s": s.CPUSeconds, "peak-MB": s.PeakBytes / 1e6,
-			"calls": float64(s.calls), "throttled": float64(s.throttled),
+			"calls": float64(s.calls), "throttled": float64(s.throttled), "fetch-s": s.fetchSeconds,
 		} {
 			figures[unit] = append(figures[unit], value)
 		}
@@ -73,12 +75,14 @@ func repeat(b *testing.B, runs int, run func() sample) float64 {
 	b.ReportMetric(float64(runs), "runs")
 	for unit, values := range figures {
 		// A figure that was always zero does not apply.
-		if slices.Sort(values); values[runs-1] > 0 {
-			b.ReportMetric(values[runs/2], unit)
+		if slices.Max(values) > 0 {
+			b.ReportMetric(median(values), unit)
 		}
 	}
-	return figures["s"][runs/2]
+	return median(figures["s"])
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // reportRatio reports nothing if -bench left out either side.
 func reportRatio(b *testing.B, over, under float64, unit string) {

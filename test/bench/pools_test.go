@@ -31,10 +31,11 @@ func (u *user) write(b *testing.B, pools string) {
 	check(b, os.WriteFile(filepath.Join(u.home, "pools.yaml"), []byte(pools), 0o600))
 }
 
+func (u *user) env() []string { return append(u.cloud.Env(), "HOME="+u.home, "KUBECONFIG="+u.kubeconfig) }
+
 func (u *user) run(b *testing.B, args ...string) harness.Cost {
 	b.Helper()
-	env := append(u.cloud.Env(), "HOME="+u.home, "KUBECONFIG="+u.kubeconfig)
-	return harness.Measure(b, u.home, env, binary, append(args, "-f", "pools.yaml")...)
+	return harness.Measure(b, u.home, u.env(), binary, append(args, "-f", "pools.yaml")...)
 }
 
 func (u *user) apply(b *testing.B) harness.Cost {

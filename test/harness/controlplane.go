@@ -21,18 +21,32 @@ type ControlPlane struct {
 	Kubeconfig string
 	Config     *rest.Config
 	Client     kubernetes.Interface
+	// Etcd is the address of the API server's store.
+	Etcd string
 }
 
 // StartControlPlane runs Kubernetes on free loopback ports until the test ends.
 func StartControlPlane(t T) *ControlPlane {
+	t.Helper()
+	return startKube(t)
+}
+
+// StartAPIServer is StartControlPlane with no scheduler and no controllers.
+func StartAPIServer(t T) *ControlPlane {
+	t.Helper()
+	return startKube(t, "API_SERVER_ONLY=1")
+}
+
+func startKube(t T, env ...string) *ControlPlane {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "poolwright-kube-")
 	if err != nil {
 		t.Fatalf("start a control plane: %v", err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	plane := &ControlPlane{Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	program := StartPeer(t, []string{"HOME=" + dir}, RepoPath(t, "test/rig/kube"), append([]string{dir}, FreePorts(t, 3)...)...)
+	ports := FreePorts(t, 3)
+	plane := &ControlPlane{Kubeconfig: filepath.Join(dir, "kubeconfig"), Etcd: "127.0.0.1:" + ports[1]}
+	program := StartPeer(t, append(env, "HOME="+dir), RepoPath(t, "test/rig/kube"), append([]string{dir}, ports...)...)
 	var text []byte
 	program.Await(t, func() bool {
 		text, err = os.ReadFile(plane.Kubeconfig)
