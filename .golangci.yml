@@ -79,6 +79,7 @@ linters:
         cluster:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
+          allow: [github.com/poolwright/poolwright/internal/protobuf]
           deny:
             - {pkg: github.com/poolwright/poolwright/internal, desc: every other package may import cluster}
         impact:
@@ -104,6 +105,7 @@ linters:
             - github.com/poolwright/poolwright/internal/hint
             - github.com/poolwright/poolwright/internal/poll
             - github.com/poolwright/poolwright/internal/progress
+            - github.com/poolwright/poolwright/internal/protobuf
             - github.com/poolwright/poolwright/internal/redact
             - github.com/poolwright/poolwright/internal/retry
           deny:

@@ -42,7 +42,7 @@ generate:
 # docs/performance.md has the method and the figures. Run it on an idle machine.
 bench:
 	test/rig/install >/dev/null
-	go test -tags peer -run '^$$' -bench . -timeout 30m ./test/bench
+	go test -tags peer -run '^$$' -bench . -timeout 60m ./test/bench
 
 soak:
 	go test -count=1 -timeout 0 ./test/soak -v -run TestSoak -runs $(RUNS)

@@ -79,7 +79,8 @@ func (c *checker) window(at Path, w *Window) {
 	case schedule.Next(time.Unix(0, 0)).IsZero():
 		c.fail(at.Child("schedule"), fmt.Sprintf("%q names a day that never comes", w.Schedule), "check its day of month and its month")
 	case namesDaysTwice(schedule):
-		c.warn(at.Child("schedule"), fmt.Sprintf("%q opens on each day that has its day of month or its day of week, not only on those with both", w.Schedule),
+		c.warn(at.Child("schedule"),
+			fmt.Sprintf("%q opens on each day that has its day of month or its day of week, not only on those with both", w.Schedule),
 			"make one of the two fields *")
 	}
 	c.require(at.Child("duration"), w.Duration != nil, "say how long the window stays open, such as 4h")

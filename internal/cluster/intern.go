@@ -172,8 +172,8 @@ func internList[T any, M message[T]](in *Interner, t *table[[]T], list []T) []T 
 
 func appendMessage[T any, M message[T]](key []byte, value M) []byte {
 	size := value.Size()
-	key = append(binary.AppendUvarint(key, uint64(size)), make([]byte, size)...) //nolint:gosec // A size is not negative.
-	_, _ = value.MarshalToSizedBuffer(key[len(key)-size:])                       // It fails only for want of room.
+	key = append(binary.AppendUvarint(key, uint64(size)), make([]byte, size)...)
+	_, _ = value.MarshalToSizedBuffer(key[len(key)-size:]) // It fails only for want of room.
 	return key
 }
 

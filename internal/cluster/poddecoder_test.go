@@ -110,14 +110,17 @@ func TestPodDecoderSeesWhatSetsAReplicaApart(t *testing.T) {
 // It changes each field of a pod in turn, as deep as the decoder looks, so a field that Slim begins to keep is noticed here.
 func TestPodDecoderAgreesWithSlimOnEveryField(t *testing.T) {
 	for seed := range int64(2) {
-		filler := randfill.New().RandSource(rand.NewSource(seed)).NilChance(0).NumElements(1, 1).Funcs( //nolint:gosec // It is seeded to repeat.
-			func(q *resource.Quantity, c randfill.Continue) { *q = *resource.NewQuantity(c.Int63n(1000), resource.DecimalSI) },
+		filler := randfill.New().RandSource(rand.NewSource(seed)).NilChance(0).NumElements(1, 1).Funcs(
+			func(q *resource.Quantity, c randfill.Continue) {
+				*q = *resource.NewQuantity(c.Int63n(1000), resource.DecimalSI)
+			},
 			func(f *metav1.FieldsV1, _ randfill.Continue) { *f = *metav1.NewFieldsV1("{}") },
 			func(v *corev1.VolumeSource, _ randfill.Continue) { v.Projected = &corev1.ProjectedVolumeSource{} },
 		)
 		pod := replica("a")
 		if seed > 0 {
 			filler.Fill(pod)
+			pod.Spec.EphemeralContainers, pod.Status.EphemeralContainerStatuses = nil, nil // They are large, and wholly dropped.
 		}
 		original := encode(t, pod)
 		eachField(reflect.ValueOf(pod).Elem(), 4, func(field reflect.Value) {

@@ -90,7 +90,8 @@ func (set *resourceSet) closedWindow() *rollout.WindowClosed {
 		return nil
 	}
 	sameWave := slices.DeleteFunc(slices.Clone(pending), func(p plan.Resource) bool { return p.Wave != pending[0].Wave || p.WindowOpens.IsZero() })
-	return &rollout.WindowClosed{Opens: slices.MinFunc(sameWave, func(a, b plan.Resource) int { return a.WindowOpens.Compare(b.WindowOpens) }).WindowOpens}
+	soonest := slices.MinFunc(sameWave, func(a, b plan.Resource) int { return a.WindowOpens.Compare(b.WindowOpens) })
+	return &rollout.WindowClosed{Opens: soonest.WindowOpens}
 }
 
 // stillWaitsForWindow reports whether the plan has more of what a window stopped.
@@ -105,7 +106,7 @@ func waitingForWindow(closed *rollout.WindowClosed) retryState {
 
 // firstToOpen returns the window that opens first, of those that have stopped a job, or nil.
 func firstToOpen(err error) (first *rollout.WindowClosed) {
-	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // Each of the joined errors counts.
+	joined, several := err.(interface{ Unwrap() []error })
 	if !several {
 		first, _ = errors.AsType[*rollout.WindowClosed](err)
 		return first

@@ -28,9 +28,9 @@ type clusterRun struct {
 	anyFailed *atomic.Bool
 }
 
-func (e *Executor) newClusterRun(pools []*planner.Operation) *clusterRun {
+func (e *Executor) newClusterRun() *clusterRun {
 	return &clusterRun{
-		Executor: e, pools: pools, applied: map[*planner.Operation]bool{}, watches: map[*kube.Client]*kube.Watch{}, anyFailed: &atomic.Bool{},
+		Executor: e, applied: map[*planner.Operation]bool{}, watches: map[*kube.Client]*kube.Watch{}, anyFailed: &atomic.Bool{},
 	}
 }
 
@@ -42,7 +42,7 @@ func (e *Executor) byCluster(pools, updated []*planner.Operation) []*clusterRun 
 	for _, op := range pools {
 		c := byID[op.Cluster.ID]
 		if c == nil {
-			c = e.newClusterRun(nil)
+			c = e.newClusterRun()
 			runs, byID[op.Cluster.ID], c.anyFailed = append(runs, c), c, anyFailed
 		}
 		c.pools = append(c.pools, op)

@@ -154,7 +154,7 @@ func (e *Executor) update(ctx context.Context, op *planner.Operation) error {
 	if err := e.syncNodes(ctx, op); err != nil {
 		return err
 	}
-	return (&poolRun{clusterRun: e.newClusterRun(nil), op: op}).retire(ctx)
+	return (&poolRun{clusterRun: e.newClusterRun(), op: op}).retire(ctx)
 }
 
 // syncNodes brings the pool's labels and taints to the nodes that the planner saw.

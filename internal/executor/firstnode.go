@@ -45,7 +45,7 @@ func (e *Executor) awaitFirstNodes(ctx context.Context, ops []*planner.Operation
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
 	var waits []*firstNode
-	clusters := e.newClusterRun(nil)
+	clusters := e.newClusterRun()
 	for _, op := range ops {
 		if !awaitsFirstNode(op) {
 			continue

@@ -49,7 +49,7 @@ func (e *Executor) GoBack(ctx context.Context, ops []*planner.Operation) ([]Aban
 		return nil, err
 	}
 	var abandoned []Abandoned
-	clusters := e.newClusterRun(nil)
+	clusters := e.newClusterRun()
 	for _, op := range ops {
 		err := e.track(ctx, op, goingBack, func(ctx context.Context, op *planner.Operation) error {
 			r, err := clusters.newPoolRun(ctx, op)

@@ -52,7 +52,7 @@ func inOrder(ops []*Operation) []*Operation {
 	}
 	slices.SortStableFunc(first, func(a, b *Operation) int { return cmp.Or(byKind(a, b), byName(a, b)) })
 	slices.SortStableFunc(last, func(a, b *Operation) int { return cmp.Or(byKind(b, a), byName(a, b)) })
-	waves := append(first, Rollouts(ops)...)
+	waves := slices.Concat(first, Rollouts(ops))
 	slices.SortStableFunc(waves, byStage)
 	return append(waves, last...)
 }

@@ -39,7 +39,7 @@ type listError []listFailure
 
 func (e listError) Error() string { return e.distinct().Error() }
 
-func (e listError) Unwrap() []error { return e.distinct().(interface{ Unwrap() []error }).Unwrap() } //nolint:errorlint // It is a join.
+func (e listError) Unwrap() []error { return e.distinct().(interface{ Unwrap() []error }).Unwrap() }
 
 func (e listError) distinct() error {
 	var errs []error

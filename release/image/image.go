@@ -23,7 +23,7 @@ const user = "65532:65532"
 
 // newIndex has an image for each program. The same programs always give the same digest.
 func newIndex(programs []string, licenseFile string) (oci.ImageIndex, error) {
-	license, err := os.ReadFile(licenseFile) //nolint:gosec // The caller chooses it.
+	license, err := os.ReadFile(licenseFile)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func newIndex(programs []string, licenseFile string) (oci.ImageIndex, error) {
 }
 
 func newImage(path string, license []byte) (oci.Image, *oci.Platform, error) {
-	program, err := os.ReadFile(path) //nolint:gosec // The caller chooses it.
+	program, err := os.ReadFile(path)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -148,7 +148,9 @@ func (w workload) meta(like metav1.ObjectMeta) metav1.ObjectMeta {
 	return like
 }
 
-func uidOf(name string) types.UID { return types.UID(fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:36]) }
+func uidOf(name string) types.UID {
+	return types.UID(fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:36])
+}
 
 func ownedBy(kind, name string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{
@@ -158,7 +160,7 @@ func ownedBy(kind, name string) []metav1.OwnerReference {
 
 // addWorkload puts one pod on each of the nodes, and returns the last. A Deployment also has two old ReplicaSets.
 func (c *largeCluster) addWorkload(b *testing.B, w workload, nodes []sandbox.Machine) (pod *corev1.Pod) {
-	replicas, hash := int32(len(nodes)), rand.String(10) //nolint:gosec // There are at most 100.
+	replicas, hash := int32(len(nodes)), rand.String(10)
 	meta := w.meta(c.like.deployment.ObjectMeta)
 	c.put(b, "serviceaccounts", &corev1.ServiceAccount{ObjectMeta: w.meta(metav1.ObjectMeta{})})
 	c.put(b, "services/specs", &corev1.Service{ObjectMeta: w.meta(metav1.ObjectMeta{}), Spec: corev1.ServiceSpec{

@@ -31,7 +31,9 @@ func (u *user) write(b *testing.B, pools string) {
 	check(b, os.WriteFile(filepath.Join(u.home, "pools.yaml"), []byte(pools), 0o600))
 }
 
-func (u *user) env() []string { return append(u.cloud.Env(), "HOME="+u.home, "KUBECONFIG="+u.kubeconfig) }
+func (u *user) env() []string {
+	return append(u.cloud.Env(), "HOME="+u.home, "KUBECONFIG="+u.kubeconfig)
+}
 
 func (u *user) run(b *testing.B, args ...string) harness.Cost {
 	b.Helper()

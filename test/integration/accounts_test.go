@@ -457,7 +457,7 @@ func TestAccounts_NodesThatTheAccountLacksAreNoProofAgainstIt(t *testing.T) {
 		pool := request.Objects[0].(*v1.WorkerPool)
 		opened, err := w.Engine.Open(t.Context(), pool.Identity().Place)
 		must(t, err)
-		nodes := append(strangers, w.staging.Cluster.Nodes()[0].DeepCopy())
+		nodes := append(slices.Clone(strangers), w.staging.Cluster.Nodes()[0].DeepCopy())
 		if why, err := opened.(backend.AccountReader).ClusterElsewhere(t.Context(), pool, "", nodes); why != "" || err != nil {
 			t.Errorf("got %q and %v", why, err)
 		}

@@ -29,7 +29,7 @@ func TestTheImageRunsAsItsUser(t *testing.T) {
 	unpack := exec.CommandContext(t.Context(), "tar", "-xpC", root)
 	unpack.Stdin = mutate.Extract(image)
 	must(unpack.Output())(t)
-	must(0, os.Chmod(root, 0o755))(t) //nolint:gosec // A container's root is open to its user.
+	must(0, os.Chmod(root, 0o755))(t)
 	if !x509.NewCertPool().AppendCertsFromPEM(read(t, filepath.Join(root, "etc/ssl/certs/ca-certificates.crt"))) {
 		t.Error("the image has no root certificates")
 	}
@@ -37,7 +37,8 @@ func TestTheImageRunsAsItsUser(t *testing.T) {
 	config := must(image.ConfigFile())(t).Config
 	var uid, gid uint32
 	must(fmt.Sscanf(config.User, "%d:%d", &uid, &gid))(t)
-	if deployment := read(t, harness.RepoPath(t, "deploy/controller/deployment.yaml")); !strings.Contains(string(deployment), fmt.Sprint("runAsUser: ", uid, "\n")) {
+	deployment := read(t, harness.RepoPath(t, "deploy/controller/deployment.yaml"))
+	if !strings.Contains(string(deployment), fmt.Sprint("runAsUser: ", uid, "\n")) {
 		t.Errorf("the Deployment does not run as the image's user, %d", uid)
 	}
 	inside := func(args ...string) string {

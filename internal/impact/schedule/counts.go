@@ -43,7 +43,7 @@ func (c *domainCounts) add(d *domain, sign int) (before int) {
 		c.occupied.put(d.id, sign > 0)
 		c.size += sign
 	case d.id < fewDomains:
-		c.first[d.id] += int32(sign) //nolint:gosec // It is 1 or -1.
+		c.first[d.id] += int32(sign)
 	case c.others == nil:
 		c.others = map[int]int{d.id: sign}
 	default:
