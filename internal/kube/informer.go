@@ -77,13 +77,6 @@ func newInformer[T object](
 
 func (s store[T]) all() []T { return typed[T](s.indexer.List()) }
 
-func (s store[T]) groupedBy(index string) (items []T) {
-	for _, key := range s.indexer.ListIndexFuncValues(index) {
-		items = append(items, s.with(index, key)...)
-	}
-	return items
-}
-
 func (s store[T]) with(index, key string) []T {
 	items, _ := s.indexer.ByIndex(index, key) // Fails only for an unknown index.
 	return typed[T](items)

@@ -234,6 +234,8 @@ func TestAMomentsTroubleIsNotAClusterOutOfReach(t *testing.T) {
 		switch {
 		case calls.Add(1)%2 == 1 || r.URL.Path == "/version":
 			reply(w, http.StatusServiceUnavailable, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "ServiceUnavailable", "code": 503}`)
+		case r.URL.Path == "/api/v1/nodes":
+			reply(w, http.StatusOK, `{"kind": "NodeList"}`)
 		default:
 			reply(w, http.StatusOK, `{}`)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -117,7 +120,11 @@ func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *pag
 	if s.rest == nil {
 		return decodedPage[T](s.list(ctx, options))
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	limit := callTimeout
+	if options.Continue != "" {
+		limit += callTimeout // Its body is not read until the page before it has been.
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer func() {
 		if p == nil || p.stream == nil {
 			cancel()
@@ -125,21 +132,34 @@ func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *pag
 	}()
 	response, err := s.rest.Get().Resource(string(s.resource)).VersionedParams(&options, scheme.ParameterCodec).
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Stream(ctx)
-	if err != nil {
+	if net.IsConnectionReset(err) || net.IsProbableEOF(err) || net.IsHTTP2ConnectionLost(err) {
+		return nil, apierrors.NewServiceUnavailable(err.Error()) // client-go would try again, but not for a stream.
+	} else if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = response.Close() })
 	body := bufio.NewReader(response)
 	if !protobuf.IsReply(body) { // Some proxies speak only JSON.
-		text, err := io.ReadAll(body)
-		list := s.newList()
-		return decodedPage[T](list, cmp.Or(err, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), text, list)))
+		return decodedPage[T](s.decodeJSON(body))
 	}
 	stream, err := protobuf.OpenList(body)
 	if err != nil {
 		return nil, err
 	}
 	return &page[T]{ListMeta: stream.ListMeta, stream: stream, close: cancel}, nil
+}
+
+func (s source[T]) decodeJSON(body io.Reader) (runtime.Object, error) {
+	text, err := io.ReadAll(body)
+	if err != nil {
+		return nil, err
+	}
+	list := s.newList()
+	// An empty reply or a proxy's message must not pass for a list with nothing in it.
+	if err := json.Unmarshal(text, list); err != nil || !strings.HasSuffix(list.GetObjectKind().GroupVersionKind().Kind, "List") {
+		return nil, fmt.Errorf("its reply is not a list of %s", s.resource)
+	}
+	return list, nil
 }
 
 func decodedPage[T object](reply runtime.Object, err error) (*page[T], error) {

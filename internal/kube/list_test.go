@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,16 +61,36 @@ func TestListsShareOnlyWhatHasNotChanged(t *testing.T) {
 }
 
 func TestAListThatBreaksOffIsNeverTakenForWhole(t *testing.T) {
-	for broken := range 3 {
-		client := pagedPods(t, &[3]string{}, func(page int, reply []byte) []byte {
-			if page == broken {
-				return reply[:len(reply)-20]
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut short":         func(reply []byte) []byte { return reply[:len(reply)-20] },
+		"empty":             func(reply []byte) []byte { return reply[:0] },
+		"a proxy's message": func([]byte) []byte { return []byte("error: upstream unavailable") },
+		"a proxy's JSON":    func([]byte) []byte { return []byte(`{"error": "upstream unavailable"}`) },
+	} {
+		for broken := range 3 {
+			client := pagedPods(t, &[3]string{}, func(page int, reply []byte) []byte {
+				if page == broken {
+					return damage(reply)
+				}
+				return reply
+			})
+			if pods, err := client.Pods(t.Context()); err == nil || pods != nil {
+				t.Errorf("with page %d %s, got %d pods and the error %v", broken, name, len(pods), err)
 			}
-			return reply
-		})
-		if pods, err := client.Pods(t.Context()); err == nil || pods != nil {
-			t.Errorf("with page %d cut short, got %d pods and the error %v", broken, len(pods), err)
 		}
+	}
+}
+
+func TestAListOutlastsADroppedConnection(t *testing.T) {
+	var dropped atomic.Bool
+	client := pagedPods(t, &[3]string{}, func(_ int, reply []byte) []byte {
+		if dropped.CompareAndSwap(false, true) {
+			panic(http.ErrAbortHandler)
+		}
+		return reply
+	})
+	if pods, err := client.Pods(t.Context()); err != nil || len(pods) != 3 {
+		t.Errorf("got %d pods and the error %v, want 3", len(pods), err)
 	}
 }
 

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -57,7 +59,13 @@ const (
 )
 
 // Watch follows the cluster until the context ends. It returns once the cache has synced.
-func (c *Client) Watch(ctx context.Context) (*Watch, error) {
+func (c *Client) Watch(ctx context.Context) (_ *Watch, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
 	// client-go would log each failed watch over the progress display.
 	ctx = klog.NewContext(ctx, klog.Logger{})
 	w := &Watch{Client: c, replicated: map[string]bool{}}
@@ -130,16 +138,29 @@ func (w *Watch) Preempted(workload string) bool {
 // Changed returns a channel that is closed when a node, a pod or a workload next changes.
 func (w *Watch) Changed() <-chan struct{} { return w.anyChanges.next() }
 
-// Snapshot returns the cache as it is now. Replicas are next to each other, as in a list, since a simulation is then built much sooner.
+// Snapshot returns the cache as it is now.
 func (w *Watch) Snapshot() *cluster.Snapshot {
 	return &cluster.Snapshot{
-		Nodes: w.nodes.all(), Pods: w.pods.groupedBy(byWorkload), Budgets: w.budgets.all(), DaemonSets: w.daemonSets.all(),
+		Nodes: w.nodes.all(), Pods: groupByController(w.pods.all()), Budgets: w.budgets.all(), DaemonSets: w.daemonSets.all(),
 		Claims: w.claims.all(), Volumes: w.volumes.all(), Namespaces: w.namespaces.all(), CSINodes: w.csiNodes.all(),
 		Deployments: w.deployments.all(), StatefulSets: w.statefulSets.all(), ReplicaSets: w.replicaSets.all(),
 		Revisions: w.revisions.all(), Jobs: w.jobs.all(), LimitRanges: w.limitRanges.all(),
 		PriorityClasses: w.priorityClasses.all(), RuntimeClasses: w.runtimeClasses.all(), MutatingWebhooks: w.mutating.all(),
 		Unread: w.unread.sorted(),
 	}
+}
+
+// groupByController puts replicas next to each other, as a list does, since a simulation is then built much sooner.
+func groupByController(pods []*corev1.Pod) []*corev1.Pod {
+	groups := map[types.UID][]*corev1.Pod{}
+	for _, pod := range pods {
+		var uid types.UID
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			uid = owner.UID
+		}
+		groups[uid] = append(groups[uid], pod)
+	}
+	return slices.Concat(slices.Collect(maps.Values(groups))...)
 }
 
 // Terminating reports a pod that has been evicted or deleted.
