@@ -57,7 +57,7 @@ dist:
 
 image:
 	$(if $(IMAGE),,$(error give the image's name, as in: make image IMAGE=registry.example.com/poolwright:v1))
-	IMAGE=$(IMAGE) release/dist dist $(filter linux/%,$(TARGETS))
+	release/dist --push "$(IMAGE)" bin/image $(filter linux/%,$(TARGETS))
 
 # Installs what is committed as a user would: from an archive, as an image and with "go install".
 dist-test:
