@@ -31,6 +31,14 @@ var tableFiles embed.FS
 
 var tables = map[Cloud]func() []MachineType{AWS: lazyTable(AWS), Google: lazyTable(Google), Azure: lazyTable(Azure)}
 
+// table is empty for the cloud of nodes that are on none of these.
+func table(cloud Cloud) []MachineType {
+	if read := tables[cloud]; read != nil {
+		return read()
+	}
+	return nil
+}
+
 func lazyTable(cloud Cloud) func() []MachineType {
 	return sync.OnceValue(func() []MachineType {
 		text, err := tableFiles.ReadFile("tables/" + string(cloud) + ".csv")
@@ -46,11 +54,11 @@ func lazyTable(cloud Cloud) func() []MachineType {
 }
 
 // Types returns the machine types in a cloud's built-in table, by name. No region sells them all.
-func Types(cloud Cloud) []MachineType { return slices.Clone(tables[cloud]()) }
+func Types(cloud Cloud) []MachineType { return slices.Clone(table(cloud)) }
 
 // Lookup finds a machine type in a cloud's built-in table, or works out a custom type from its name.
 func Lookup(cloud Cloud, name string) (MachineType, bool) {
-	for _, machine := range tables[cloud]() {
+	for _, machine := range table(cloud) {
 		if cloud.SameType(machine.Name, name) {
 			return machine, true
 		}
