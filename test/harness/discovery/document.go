@@ -58,7 +58,7 @@ type Schema struct {
 }
 
 // Documents are those of the APIs that node pools depend on.
-type Documents struct{ Container, ContainerBeta, Compute Document }
+type Documents struct{ Container, ContainerBeta, Compute, Billing Document }
 
 // The go command finds the module from here, even after a test changes directory.
 var startDir, _ = os.Getwd()
@@ -73,9 +73,10 @@ var Load = sync.OnceValues(func() (*Documents, error) {
 	}
 	var all Documents
 	for file, document := range map[string]*Document{
-		"container/v1/container-api.json":      &all.Container,
-		"container/v1beta1/container-api.json": &all.ContainerBeta,
-		"compute/v1/compute-api.json":          &all.Compute,
+		"container/v1/container-api.json":       &all.Container,
+		"container/v1beta1/container-api.json":  &all.ContainerBeta,
+		"compute/v1/compute-api.json":           &all.Compute,
+		"cloudbilling/v1/cloudbilling-api.json": &all.Billing,
 	} {
 		data, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), file))
 		if err != nil {

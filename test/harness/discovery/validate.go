@@ -30,7 +30,7 @@ func (all *Documents) Validate(e Exchange) error {
 	if err != nil {
 		return err
 	}
-	for _, d := range []*Document{&all.Container, &all.ContainerBeta, &all.Compute} {
+	for _, d := range []*Document{&all.Container, &all.ContainerBeta, &all.Compute, &all.Billing} {
 		path, ok := strings.CutPrefix(address.Path, "/"+d.ServicePath)
 		if !ok {
 			continue
