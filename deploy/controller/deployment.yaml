@@ -53,7 +53,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
             timeoutSeconds: 5
-          # There is no limit, since the workload check holds every pod of the cluster in memory.
+          # There is no limit, since the workload check holds every pod of the cluster in memory: see docs/performance.md.
           resources:
             requests: {cpu: 100m, memory: 256Mi}
           securityContext:
