@@ -79,7 +79,9 @@ linters:
         cluster:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
-          allow: [github.com/poolwright/poolwright/internal/protobuf]
+          allow:
+            - github.com/poolwright/poolwright/internal/lists
+            - github.com/poolwright/poolwright/internal/protobuf
           deny:
             - {pkg: github.com/poolwright/poolwright/internal, desc: every other package may import cluster}
         impact:
@@ -88,6 +90,8 @@ linters:
           allow:
             - github.com/poolwright/poolwright/internal/cluster
             - github.com/poolwright/poolwright/internal/impact
+            - github.com/poolwright/poolwright/internal/lists
+            - github.com/poolwright/poolwright/internal/plural
           deny:
             - {pkg: github.com/poolwright/poolwright/internal, desc: the check and the catalog know no backend}
         health:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Instance is one machine of a pool.
@@ -38,28 +39,17 @@ const (
 
 // Active returns the instances that are not terminating.
 func Active(instances []Instance) []Instance {
-	return Filter(instances, func(i Instance) bool { return i.State != Terminating })
+	return lists.Filter(instances, func(i Instance) bool { return i.State != Terminating })
 }
 
 // InService returns the instances that are Running.
 func InService(instances []Instance) []Instance {
-	return Filter(instances, func(i Instance) bool { return i.State == Running })
+	return lists.Filter(instances, func(i Instance) bool { return i.State == Running })
 }
 
 // Outdated returns the instances that are still to be replaced.
 func Outdated(instances []Instance) []Instance {
-	return Filter(Active(instances), func(i Instance) bool { return i.Outdated })
-}
-
-// Filter returns the instances that pass a test.
-func Filter(instances []Instance, keep func(Instance) bool) []Instance {
-	var kept []Instance
-	for _, instance := range instances {
-		if keep(instance) {
-			kept = append(kept, instance)
-		}
-	}
-	return kept
+	return lists.Filter(Active(instances), func(i Instance) bool { return i.Outdated })
 }
 
 // IDs returns the instances' IDs.

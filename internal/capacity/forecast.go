@@ -9,6 +9,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // This file has the ways to tell what pods will request of each machine.
@@ -68,9 +69,9 @@ func (f *forecast) addGrowthOf(others []*forecast) {
 	case len(added) == 0:
 	case f.WholeCluster:
 		f.machines.After, f.machines.AfterKnown = append(f.machines.After, added...), f.machines.AfterKnown && known
-		f.assume("autoscalers add " + counted(len(added), "node") + " for pods that have no other place")
+		f.assume("autoscalers add " + plural.Count(len(added), "node") + " for pods that have no other place")
 	default:
-		f.assume("autoscalers add " + counted(len(added), "node") + " to other groups, which the figures leave out")
+		f.assume("autoscalers add " + plural.Count(len(added), "node") + " to other groups, which the figures leave out")
 	}
 }
 
@@ -96,7 +97,7 @@ func (f *forecast) settle(arrived map[string][]*corev1.Pod, end impact.GroupEndS
 		m.After[f.kept+i].Requested = new(requestedBy(launched.Pods...))
 	}
 	if added := len(end.Launched) - len(f.launches); added > 0 && f.Change.Scaling.SizedToPods == nil {
-		f.assume(fmt.Sprintf("an autoscaler adds %s for pods that have no other place", counted(added, "node")))
+		f.assume(fmt.Sprintf("an autoscaler adds %s for pods that have no other place", plural.Count(added, "node")))
 	}
 	onlyLargest := f.ChoosesTypes && !f.keepsMix() && len(end.Launched) > 0
 	m.AfterKnown = m.AfterKnown && !end.Unconfirmed && !onlyLargest
@@ -106,15 +107,8 @@ func (f *forecast) settle(arrived map[string][]*corev1.Pod, end impact.GroupEndS
 func (f *forecast) leaveUnplaced(pods []*corev1.Pod) {
 	f.machines.Unplaced = requestedBy(pods...)
 	if len(f.machines.After) > 0 && f.machines.Unplaced != (plan.Amounts{}) {
-		f.assume("the shares count " + counted(len(pods), "pod") + " that no node has a place for")
+		f.assume("the shares count " + plural.Count(len(pods), "pod") + " that no node has a place for")
 	}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // Workloads is what is known of a cluster of which only the nodes and the pods were read.

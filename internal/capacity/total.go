@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // Of sums up a resource's machines. It returns nil if there is no telling how large those are that run.
@@ -41,10 +42,10 @@ func Total(p *plan.Plan) *plan.Capacity {
 		return nil
 	}
 	if unknown > 0 {
-		all.Assumptions = append(all.Assumptions, "leaves out "+counted(unknown, "resource")+" whose capacity is not known")
+		all.Assumptions = append(all.Assumptions, "leaves out "+plural.Count(unknown, "resource")+" whose capacity is not known")
 	}
 	if len(p.LeftOut) > 0 {
-		all.Assumptions = append(all.Assumptions, "leaves out "+counted(len(p.LeftOut), "cluster")+" that could not be planned")
+		all.Assumptions = append(all.Assumptions, "leaves out "+plural.Count(len(p.LeftOut), "cluster")+" that could not be planned")
 	}
 	return Of(&all)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cli/output"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 	"github.com/poolwright/poolwright/internal/registry"
 	"github.com/poolwright/poolwright/internal/source"
 	"github.com/poolwright/poolwright/internal/source/drain"
@@ -145,7 +146,7 @@ func (a *app) printCheck(format output.Format, result *plan.Plan, unpriced strin
 	switch {
 	case result.Unchecked() > 0: // This comes first, or allowing the blockers would be taken for all that is needed.
 		return fmt.Errorf("%s of nodes could not be checked; supply what the result names, or pass --allow not-checked",
-			output.Count(result.Unchecked(), "change"))
+			plural.Count(result.Unchecked(), "change"))
 	case result.Blockers() > 0:
 		return exitStatus(exitBlocked)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/format/convert"
 	"github.com/poolwright/poolwright/internal/format/eksctl"
 	"github.com/poolwright/poolwright/internal/format/poolfile"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // converters are chosen by the API group in a document's apiVersion.
@@ -98,7 +99,7 @@ func (a *app) printConversion(c *convert.Conversion) {
 		}
 		a.printProblem(refusal.Problem, output.Red, label)
 	}
-	summary := "Converted " + output.Count(len(c.Pools), "pool") + "."
+	summary := "Converted " + plural.Count(len(c.Pools), "pool") + "."
 	if c.Incomplete() {
 		summary += " Replace each FILL IN, then run poolwright validate."
 	}

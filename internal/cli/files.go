@@ -12,6 +12,7 @@ import (
 	"github.com/poolwright/poolwright/internal/bootstrap"
 	"github.com/poolwright/poolwright/internal/cli/output"
 	"github.com/poolwright/poolwright/internal/load"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // files are the paths given with -f.
@@ -90,7 +91,7 @@ func (a *app) validate() *cobra.Command {
 			if slices.ContainsFunc(set.Objects(), func(o v1.Object) bool { return o.Identity().Kind != v1.KindWorkerPool }) {
 				noun = "resource"
 			}
-			return a.out.Print("Valid: " + output.Count(len(set.Objects()), noun) + ".\n")
+			return a.out.Print("Valid: " + plural.Count(len(set.Objects()), noun) + ".\n")
 		},
 	}
 	paths.addFlags(cmd)

@@ -12,9 +12,9 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"github.com/spf13/cobra"
 
-	"github.com/poolwright/poolwright/internal/cli/output"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/plural"
 	"github.com/poolwright/poolwright/internal/snapshotfile"
 )
 
@@ -81,7 +81,7 @@ func (a *app) saveSnapshot(s *cluster.Snapshot, path string) error {
 		a.err.Message(fmt.Sprintf("warning: the snapshot lacks %s, which these credentials cannot read; %s\n",
 			strings.Join(unread, ", "), kube.BindPlanRole))
 	}
-	a.err.Message(fmt.Sprintf("Saved %s and %s.\n", output.Count(len(s.Nodes), "node"), output.Count(len(s.Pods), "pod")))
+	a.err.Message(fmt.Sprintf("Saved %s and %s.\n", plural.Count(len(s.Nodes), "node"), plural.Count(len(s.Pods), "pod")))
 	return nil
 }
 

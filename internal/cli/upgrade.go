@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cli/output"
 	"github.com/poolwright/poolwright/internal/load"
 	"github.com/poolwright/poolwright/internal/planner"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 func (a *app) upgrade() *cobra.Command {
@@ -77,7 +78,7 @@ func (a *app) upgradeFiles(ctx context.Context, r *runner, to string) error {
 	for _, line := range leftAlone {
 		text.WriteString(a.out.Paint(output.Yellow, output.Sanitize(line)) + "\n")
 	}
-	summary := fmt.Sprintf("%s edited, %d up to date, %d left alone.", output.Count(len(updates), "pool"), current, len(leftAlone))
+	summary := fmt.Sprintf("%s edited, %d up to date, %d left alone.", plural.Count(len(updates), "pool"), current, len(leftAlone))
 	if len(updates) > 0 {
 		summary += " No node changes until you apply the files."
 	}

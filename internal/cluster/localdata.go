@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // sidecarVolumes are those in which Istio, Linkerd and storage drivers keep sockets, locks and certificates, and no data.
@@ -33,7 +34,7 @@ func LocalData(pod *corev1.Pod) string {
 		return ""
 	}
 	spec, disposable := &pod.Spec, strings.Split(pod.Annotations[disposableVolumes], ",")
-	volumes := filter(spec.Volumes, func(v corev1.Volume) bool {
+	volumes := lists.Filter(spec.Volumes, func(v corev1.Volume) bool {
 		return !slices.Contains(sidecarVolumes, v.Name) && !slices.Contains(disposable, v.Name)
 	})
 	var kinds []string
@@ -56,8 +57,8 @@ func LocalData(pod *corev1.Pod) string {
 // isScratch judges an emptyDir by its name, or else by where the running containers may write to it.
 // One that only init containers write to is filled again whenever a pod starts.
 func isScratch(spec *corev1.PodSpec, volume string) bool {
-	sidecars := filter(spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy != nil })
-	written := filter(mountsOf(volume, spec.Containers, sidecars), func(m corev1.VolumeMount) bool { return !m.ReadOnly })
+	sidecars := lists.Filter(spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy != nil })
+	written := lists.Filter(mountsOf(volume, spec.Containers, sidecars), func(m corev1.VolumeMount) bool { return !m.ReadOnly })
 	mounted := len(mountsOf(volume, spec.Containers, spec.InitContainers)) > 0
 	switch {
 	case namesScratch(volume), mounted && len(written) == 0:
@@ -101,7 +102,7 @@ func mountsOf(volume string, lists ...[]corev1.Container) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
 	for _, containers := range lists {
 		for i := range containers {
-			mounts = append(mounts, filter(containers[i].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })...)
+			mounts = append(mounts, lists.Filter(containers[i].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })...)
 		}
 	}
 	return mounts

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Operator is one row of the table in operators.go: an operator, an agent or an add-on.
@@ -203,7 +204,7 @@ var builtInFinalizers = []string{batchv1.JobTrackingFinalizer, metav1.FinalizerD
 // UnknownFinalizers returns those of a pod's finalizers that nothing is known to remove.
 // One in the API group of the pod's controller is that controller's.
 func UnknownFinalizers(pod *corev1.Pod) []string {
-	return filter(pod.Finalizers, func(finalizer string) bool {
+	return lists.Filter(pod.Finalizers, func(finalizer string) bool {
 		domain, _, _ := strings.Cut(finalizer, "/")
 		group := ownerGroup(pod)
 		ofOwner := group != "" && (strings.HasSuffix("."+domain, "."+group) || strings.HasSuffix(group, "."+domain))

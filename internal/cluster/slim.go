@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // keptAnnotations are those that a check or a drain reads.
@@ -57,13 +59,13 @@ func Slim(pod *corev1.Pod) *corev1.Pod {
 }
 
 func slimConditions(conditions []corev1.PodCondition) []corev1.PodCondition {
-	return filter(conditions, func(c corev1.PodCondition) bool {
+	return lists.Filter(conditions, func(c corev1.PodCondition) bool {
 		return c.Status != corev1.ConditionTrue || !slices.Contains(startupConditions, c.Type)
 	})
 }
 
 func slimSpec(spec *corev1.PodSpec) {
-	spec.Volumes = filter(spec.Volumes, mayUseNodeStorage)
+	spec.Volumes = lists.Filter(spec.Volumes, mayUseNodeStorage)
 	for i := range spec.Volumes {
 		slimVolumeSource(&spec.Volumes[i].VolumeSource)
 	}
@@ -150,9 +152,9 @@ func slimContainers(containers []corev1.Container, spec *corev1.PodSpec) {
 		containers[i] = corev1.Container{
 			Name:            c.Name,
 			Image:           c.Image,
-			Ports:           filter(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort > 0 || spec.HostNetwork }),
+			Ports:           lists.Filter(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort > 0 || spec.HostNetwork }),
 			Resources:       c.Resources,
-			VolumeMounts:    filter(c.VolumeMounts, onNode),
+			VolumeMounts:    lists.Filter(c.VolumeMounts, onNode),
 			RestartPolicy:   c.RestartPolicy,
 			SecurityContext: c.SecurityContext,
 			LivenessProbe:   slimProbe(c.LivenessProbe),
@@ -208,7 +210,7 @@ func namedHost(get *corev1.HTTPGetAction, socket *corev1.TCPSocketAction) *corev
 
 // slimStatuses keeps the statuses of containers that are being resized, or that have failed.
 func slimStatuses(statuses []corev1.ContainerStatus, containers []corev1.Container) []corev1.ContainerStatus {
-	kept := filter(statuses, func(s corev1.ContainerStatus) bool {
+	kept := lists.Filter(statuses, func(s corev1.ContainerStatus) bool {
 		return ContainerResizing(containers, s) || s.RestartCount > 0 || s.State.Waiting != nil
 	})
 	for i, s := range kept {
@@ -223,17 +225,6 @@ func slimStatuses(statuses []corev1.ContainerStatus, containers []corev1.Contain
 			kept[i].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
 				Reason: last.Reason, ExitCode: last.ExitCode, FinishedAt: last.FinishedAt,
 			}
-		}
-	}
-	return kept
-}
-
-// filter copies, so that the array which held the rest can be freed.
-func filter[T any](all []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range all {
-		if keep(item) {
-			kept = append(kept, item)
 		}
 	}
 	return kept

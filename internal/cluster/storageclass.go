@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Either annotation makes a StorageClass a default one.
@@ -20,7 +22,7 @@ func isDefaultClass(class *storagev1.StorageClass) bool {
 
 // DefaultStorageClass names the class of a claim that names none, or returns "". Of several, Kubernetes takes the newest.
 func (s *Snapshot) DefaultStorageClass() string {
-	defaults := filter(s.StorageClasses, isDefaultClass)
+	defaults := lists.Filter(s.StorageClasses, isDefaultClass)
 	if len(defaults) == 0 {
 		return ""
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // StartupTaint reports the key of a taint that a node boots with, and that an agent removes once the
@@ -72,7 +73,7 @@ func RegisteredTaints(s *Snapshot, names []string) []corev1.Taint {
 	for _, name := range names {
 		named[name] = true
 	}
-	shared := sharedTaints(filter(s.Nodes, func(node *corev1.Node) bool { return named[node.Name] }))
+	shared := sharedTaints(lists.Filter(s.Nodes, func(node *corev1.Node) bool { return named[node.Name] }))
 	return slices.DeleteFunc(shared, func(taint corev1.Taint) bool {
 		return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
 			return named[pod.Spec.NodeName] && MustEvict(pod) &&

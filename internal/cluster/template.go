@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // TemplatesLike returns the template nodes of a group whose new nodes will be like these: one for each machine type and zone.
@@ -43,7 +45,8 @@ func TemplatesLike(nodes []*corev1.Node) []corev1.Node {
 			addLateLabels(template, ready, varying)
 			model = peers[0]
 		}
-		template.Spec.Taints = filter(sharedTaints(ofType[k.machineType]), func(taint corev1.Taint) bool { return !TransientTaint(taint.Key) })
+		lasts := func(taint corev1.Taint) bool { return !TransientTaint(taint.Key) }
+		template.Spec.Taints = lists.Filter(sharedTaints(ofType[k.machineType]), lasts)
 		template.Status.Allocatable, template.Status.Capacity = model.Status.Allocatable, model.Status.Capacity
 		template.Status.NodeInfo.KubeletVersion = model.Status.NodeInfo.KubeletVersion
 	}
@@ -52,7 +55,7 @@ func TemplatesLike(nodes []*corev1.Node) []corev1.Node {
 
 // addLateLabels gives the template of a node that is still starting the labels that all Ready nodes have, as one in its zone has them.
 func addLateLabels(template *corev1.Node, ready []*corev1.Node, varying map[string]bool) {
-	inZone := filter(ready, func(node *corev1.Node) bool {
+	inZone := lists.Filter(ready, func(node *corev1.Node) bool {
 		return node.Labels[corev1.LabelTopologyZone] == template.Labels[corev1.LabelTopologyZone]
 	})
 	if len(inZone) == 0 || template.Labels == nil {
@@ -68,7 +71,7 @@ func addLateLabels(template *corev1.Node, ready []*corev1.Node, varying map[stri
 
 // preferring returns the nodes that pass a test, or all of them if none does.
 func preferring(nodes []*corev1.Node, passes func(*corev1.Node) bool) []*corev1.Node {
-	if passed := filter(nodes, passes); len(passed) > 0 {
+	if passed := lists.Filter(nodes, passes); len(passed) > 0 {
 		return passed
 	}
 	return nodes
@@ -86,7 +89,7 @@ func sharedTaints(nodes []*corev1.Node) []corev1.Taint {
 	if len(nodes) == 0 {
 		return nil
 	}
-	return filter(nodes[0].Spec.Taints, func(taint corev1.Taint) bool {
+	return lists.Filter(nodes[0].Spec.Taints, func(taint corev1.Taint) bool {
 		return !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !HasTaint(node.Spec.Taints, taint) })
 	})
 }

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -200,7 +201,7 @@ func (r *poolRun) restore(ctx context.Context, pool backend.Observed, successors
 		if err := r.step(ctx, r.op, func(ctx context.Context) error { return rollout.Revert(ctx, group, r.record) }); err != nil {
 			return err
 		}
-		r.announceGoingBack(backend.Filter(pool.Instances, func(i backend.Instance) bool { return slices.Contains(r.record.Abandoned, i.ID) }))
+		r.announceGoingBack(lists.Filter(pool.Instances, func(i backend.Instance) bool { return slices.Contains(r.record.Abandoned, i.ID) }))
 	}
 
 	var want *backend.Desired

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/rollout"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
@@ -48,7 +49,7 @@ func (r *poolRun) growByOne(ctx context.Context, templates []corev1.Node) (bool,
 	job.Templates, job.Gates = templates, rollout.Gates{Allow: r.op.Gates.Allow}
 	job.Record = &rollout.Record{Baseline: r.baseline(r.nodesOf(before.Instances))}
 	// Nodes that are still starting may be all the room that is needed.
-	ready := backend.Filter(backend.Active(before.Instances), func(i backend.Instance) bool { return job.Cluster.Node(i).Ready })
+	ready := lists.Filter(backend.Active(before.Instances), func(i backend.Instance) bool { return job.Cluster.Node(i).Ready })
 	if len(ready) >= before.Desired {
 		job.MinCount++
 	}

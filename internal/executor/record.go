@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -128,12 +129,12 @@ func (r *poolRun) describeStart(ctx context.Context, resumes bool) error {
 		record.Count = max(record.Count, op.Desired.MinCount)
 	}
 	if resumes && len(op.Outdated) > 0 {
-		launchedSince := backend.Filter(op.Instances, func(i backend.Instance) bool { return !i.Earlier && !i.Outdated })
+		launchedSince := lists.Filter(op.Instances, func(i backend.Instance) bool { return !i.Earlier && !i.Outdated })
 		old = slices.DeleteFunc(old, func(i backend.Instance) bool { return backend.Contains(launchedSince, i.ID) })
 	}
 	record.Old = append([]string{}, backend.IDs(old)...)
 	// Where most nodes have the new settings, those have proved themselves.
-	early := backend.Filter(op.Instances, func(i backend.Instance) bool { return !i.Outdated })
+	early := lists.Filter(op.Instances, func(i backend.Instance) bool { return !i.Outdated })
 	if op.Replace.Outdated && !op.Replace.OnRequest && len(early) < len(op.Outdated) {
 		record.LaunchedEarly = backend.IDs(early)
 	}

@@ -9,6 +9,8 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // This file asks whether the subnets have addresses for the new nodes and their pods. A blocker counts the
@@ -67,7 +69,7 @@ func (c *check) checkAddresses() {
 	if len(a.users) == 0 {
 		return
 	}
-	a.pods = filter(c.recreatedPods(), func(p *affectedPod) bool { return !p.Object.Spec.HostNetwork && !p.unschedulable })
+	a.pods = lists.Filter(c.recreatedPods(), func(p *affectedPod) bool { return !p.Object.Spec.HostNetwork && !p.unschedulable })
 	for _, p := range a.pods {
 		if user := a.byGroup[p.group]; user != nil && user.Network.PodBlock > 0 {
 			user.movingPods++
@@ -77,14 +79,14 @@ func (c *check) checkAddresses() {
 		}
 	}
 
-	unblocked := filter(a.users, func(user *addressUser) bool { return !a.block(user) })
+	unblocked := lists.Filter(a.users, func(user *addressUser) bool { return !a.block(user) })
 	// Pods that may go to any of several groups must still fit the subnets of them all.
 	if len(unblocked) == len(a.users) {
 		var subnets []cluster.Subnet
 		for _, user := range a.users {
 			subnets = append(subnets, user.subnets...)
 		}
-		unblocked = filter(a.users, func(user *addressUser) bool { return !a.blockAtEnd(user, newSubnetSet(subnets)) })
+		unblocked = lists.Filter(a.users, func(user *addressUser) bool { return !a.blockAtEnd(user, newSubnetSet(subnets)) })
 	}
 	for _, user := range unblocked {
 		user.warnIfTight()
@@ -93,15 +95,15 @@ func (c *check) checkAddresses() {
 
 func newAddressUser(g *nodeGroup) *addressUser {
 	user := &addressUser{nodeGroup: g, launches: g.launchCount - g.Network.Joining}
-	user.subnets = filter(g.Network.Subnets, func(subnet cluster.Subnet) bool {
+	user.subnets = lists.Filter(g.Network.Subnets, func(subnet cluster.Subnet) bool {
 		inZone := func(template corev1.Node) bool { return zone(&template) == subnet.Zone }
 		return subnet.Zone == "" || len(g.Templates) == 0 || slices.ContainsFunc(g.Templates, inZone)
 	})
-	user.nodeSubnets = filter(user.subnets, func(subnet cluster.Subnet) bool { return !subnet.PodsOnly })
+	user.nodeSubnets = lists.Filter(user.subnets, func(subnet cluster.Subnet) bool { return !subnet.PodsOnly })
 	var daemonPods []int
 	for _, set := range g.emptyNodes {
 		for _, node := range set.nodes {
-			daemonPods = append(daemonPods, len(filter(node.Pods(), func(p *schedule.Pod) bool { return !p.Object.Spec.HostNetwork })))
+			daemonPods = append(daemonPods, len(lists.Filter(node.Pods(), func(p *schedule.Pod) bool { return !p.Object.Spec.HostNetwork })))
 		}
 	}
 	if len(daemonPods) > 0 && g.Network.PodBlock > 0 {
@@ -134,7 +136,7 @@ func (u *addressUser) zoneCount() int {
 
 func (u *addressUser) subnetsIn(z int) []cluster.Subnet {
 	name := zone(u.templatesByType[0][z])
-	return filter(u.subnets, func(subnet cluster.Subnet) bool { return subnet.Zone == name || subnet.Zone == "" })
+	return lists.Filter(u.subnets, func(subnet cluster.Subnet) bool { return subnet.Zone == name || subnet.Zone == "" })
 }
 
 // inBlocks returns how many addresses a node takes for so many pods.
@@ -186,16 +188,16 @@ func (a *addressCheck) shortageAtEnd(set subnetSet) string {
 	if needed(len(a.pods)) <= available {
 		return ""
 	}
-	pods := a.countWithoutOtherNode(filter(a.pods, func(p *affectedPod) bool { return a.confined(p, set) }))
+	pods := a.countWithoutOtherNode(lists.Filter(a.pods, func(p *affectedPod) bool { return a.confined(p, set) }))
 	if needed(pods) <= available {
 		return ""
 	}
-	what := plural(nodes, "new node")
+	what := plural.Count(nodes, "new node")
 	switch {
 	case nodes == 0:
-		what = plural(daemonPods+pods, "pod")
+		what = plural.Count(daemonPods+pods, "pod")
 	case daemonPods+pods > 0:
-		what += " and " + plural(daemonPods+pods, "pod")
+		what += " and " + plural.Count(daemonPods+pods, "pod")
 	}
 	message := fmt.Sprintf("needs at least %s for %s, with %d free in %s", addresses(needed(pods)), what, set.free(), set)
 	if held > 0 {
@@ -214,7 +216,7 @@ func addresses(n int) string {
 // confined reports whether a pod would take an address of the set on every new node that it matches. No
 // autoscaler helps, since a pod that waits for an address has been scheduled.
 func (a *addressCheck) confined(p *affectedPod, set subnetSet) bool {
-	launched := filter(p.growthZones, func(at groupZone) bool { return at.group.launchCount > 0 })
+	launched := lists.Filter(p.growthZones, func(at groupZone) bool { return at.group.launchCount > 0 })
 	return len(launched) > 0 && all(launched, func(at groupZone) bool {
 		user := a.byGroup[at.group]
 		return user != nil && user.Network.PodBlock > 0 && set.covers(user.subnetsIn(at.zone))
@@ -287,7 +289,7 @@ func (a *addressCheck) blockOnTheWay(user *addressUser, set subnetSet) bool {
 		return false
 	}
 	message := fmt.Sprintf("needs at least %s for %s before old ones give theirs back, with %d free in %s",
-		addresses(needed), plural(nodes, "new node"), set.free(), set)
+		addresses(needed), plural.Count(nodes, "new node"), set.free(), set)
 	if needed > nodes*each {
 		message += "; that includes the pools that grow there first"
 	}
@@ -310,12 +312,12 @@ func (u *addressUser) warnIfTight() {
 			continue
 		}
 		set, launched := newSubnetSet(subnets), u.distributions[0].initial[z]
-		replaced := len(filter(u.removed, func(node *corev1.Node) bool { return set.heldBy(node) > 0 }))
+		replaced := len(lists.Filter(u.removed, func(node *corev1.Node) bool { return set.heldBy(node) > 0 }))
 		surge := (u.Removal.MaxSurge + u.zoneCount() - 1) / u.zoneCount()
 		nodes := min(launched, max(launched-replaced, 0)+surge) - network.Joining
 		if nodes*each > set.free() {
 			message := fmt.Sprintf("may run out of addresses in %s: it would take about %d for %s, with %d free in %s",
-				subnets[0].Zone, nodes*each, plural(nodes, "new node"), set.free(), set)
+				subnets[0].Zone, nodes*each, plural.Count(nodes, "new node"), set.free(), set)
 			u.findings.add(v1.NotSimulated, u.Name, 0, message, network.Fix)
 		}
 	}

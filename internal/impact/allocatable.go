@@ -9,6 +9,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const (
@@ -24,7 +25,7 @@ var unlimitedDisk = resource.MustParse("1Ti")
 // that it leaves out is uncertain; one that is known to be absent is zero.
 func (g *nodeGroup) correctAllocatable(template *corev1.Node, samples []*corev1.Node) corev1.ResourceList {
 	estimate := template.Status.Allocatable
-	ofSameType := filter(samples, func(node *corev1.Node) bool { return machineType(node) == machineType(template) })
+	ofSameType := lists.Filter(samples, func(node *corev1.Node) bool { return machineType(node) == machineType(template) })
 	observed := observedAllocatable(ofSameType)
 
 	allocatable := corev1.ResourceList{}

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // checkArchitectures finds the workloads that the change may send to another CPU architecture or operating
@@ -40,7 +41,7 @@ func (c *check) checkPlatform(on platform) {
 	for _, g := range c.groups {
 		var nodes []*schedule.Node
 		for typeIndex := range g.templatesByType {
-			nodes = append(nodes, filter(g.emptyNodesOf(typeIndex), has)...)
+			nodes = append(nodes, lists.Filter(g.emptyNodesOf(typeIndex), has)...)
 		}
 		launched = append(launched, nodes...)
 		if !g.introduces(on) {

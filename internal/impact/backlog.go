@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // placeQueued places the pods that are ahead in the scheduler's queue, and notes the backlog among those that stay Pending.
@@ -42,7 +43,7 @@ func (d *drainer) usingUpBudgets(pending []*schedule.Pod) []*schedule.Pod {
 			lacks[d.limits.of(p.Original)]--
 		}
 	}
-	return filter(pending, func(p *schedule.Pod) bool {
+	return lists.Filter(pending, func(p *schedule.Pod) bool {
 		limit := d.limits.of(p.Original)
 		lacks[limit]--
 		return lacks[limit] >= 0

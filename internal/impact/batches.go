@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file says which pods a provisioner sees together. It sizes a node only to the pods of one batch,
@@ -90,14 +91,14 @@ func (pl *placer) inBatches(
 		return
 	}
 	pods = pl.placeWithoutGrowth(pods, choose)
-	place(filter(pods, func(p *affectedPod) bool { return !isBatched(p) }))
+	place(lists.Filter(pods, func(p *affectedPod) bool { return !isBatched(p) }))
 	pl.provisioners.endBatch()
 
 	steps, position, remaining := slices.Clone(pl.steps), map[*affectedPod]int{}, map[string]bool{}
 	if !slices.ContainsFunc(steps, func(step *removalStep) bool { return step.inOrder }) {
 		pl.random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
 	}
-	for i, p := range filter(pods, isBatched) {
+	for i, p := range lists.Filter(pods, isBatched) {
 		position[p] = i
 	}
 	for _, step := range steps {
@@ -117,12 +118,12 @@ func (pl *placer) inBatches(
 		}
 	}
 	// A later batch may have met the affinity or the spread of these.
-	pl.place(filter(pods, func(p *affectedPod) bool { return p.Node() == nil }), choose)
+	pl.place(lists.Filter(pods, func(p *affectedPod) bool { return p.Node() == nil }), choose)
 }
 
 // batches returns those of its pods that have a position, in that order within each batch.
 func (s *removalStep) batches(position map[*affectedPod]int) [][]*affectedPod {
-	pods := filter(slices.Collect(maps.Keys(s.batch)), func(p *affectedPod) bool { _, has := position[p]; return has })
+	pods := lists.Filter(slices.Collect(maps.Keys(s.batch)), func(p *affectedPod) bool { _, has := position[p]; return has })
 	slices.SortFunc(pods, func(a, b *affectedPod) int { return cmp.Or(s.batch[a]-s.batch[b], position[a]-position[b]) })
 	var batches [][]*affectedPod
 	for i, p := range pods {

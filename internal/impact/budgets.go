@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // budget is a disruption budget with its selector parsed and its pods counted.
@@ -81,7 +82,7 @@ func (c *check) lastReadyPods() map[*corev1.Pod]int {
 	}
 	last := map[*corev1.Pod]int{}
 	for workload, pods := range c.running {
-		ready, total := filter(pods, cluster.PodReady), len(pods)+pending[workload]
+		ready, total := lists.Filter(pods, cluster.PodReady), len(pods)+pending[workload]
 		if len(ready) == 1 && total > 1 && !cluster.RunsToCompletion(ready[0]) {
 			last[ready[0]] = total
 		}
@@ -125,7 +126,7 @@ func indexBudgets(s *cluster.Snapshot) budgetIndex {
 // discountFinished corrects the budgets whose minAvailable is an integer. For these the disruption
 // controller expects every pod that matches, even one that has finished.
 func (index budgetIndex) discountFinished(pods []*corev1.Pod) {
-	for _, pod := range filter(pods, cluster.PodFinished) {
+	for _, pod := range lists.Filter(pods, cluster.PodFinished) {
 		for _, b := range index.covering(pod) {
 			least := b.Spec.MinAvailable
 			if least != nil && least.Type == intstr.Int && b.expected > max(b.healthy, 1) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // placementBudget is roughly how many placements all the trials may make together, so the more
@@ -21,7 +22,7 @@ const (
 // back. The latter keep their room in the first pass, since they run until they restart.
 func (c *check) checkCapacity() {
 	short := c.checkRoom(c.recreatedPods(), nil, 0, "")
-	stranded := filter(c.relabelled, func(p *affectedPod) bool { return p.matchesToday && !c.sim.Matches(p.Pod, p.Node()) })
+	stranded := lists.Filter(c.relabelled, func(p *affectedPod) bool { return p.matchesToday && !c.sim.Matches(p.Pod, p.Node()) })
 	for _, p := range stranded {
 		c.sim.Evict(p.Pod)
 	}
@@ -32,12 +33,12 @@ func (c *check) checkCapacity() {
 // kinds have no room. An earlier call has reported alreadyShort of those. Each message starts with prefix.
 func (c *check) checkRoom(judged, others []*affectedPod, alreadyShort int, prefix string) int {
 	matched := func(p *affectedPod) bool { return !p.unschedulable }
-	judged = filter(judged, matched)
+	judged = lists.Filter(judged, matched)
 	if len(judged) == 0 {
 		return 0
 	}
-	pods := slices.Concat(judged, filter(others, matched))
-	groups := filter(c.groups, func(g *nodeGroup) bool { return len(g.templatesByType) > 0 })
+	pods := slices.Concat(judged, lists.Filter(others, matched))
+	groups := lists.Filter(c.groups, func(g *nodeGroup) bool { return len(g.templatesByType) > 0 })
 	scenarioSets := scenarios(groups)
 	placementsPerRound := (len(pods) + len(c.pending)) * len(scenarioSets) * len(scenarioSets[0])
 	trials := min(max(placementBudget/placementsPerRound, minTrials), maxTrials)

@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/impact/admission"
 	"github.com/poolwright/poolwright/internal/impact/replacement"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Check judges the changes of all the groups together, since one group's pods may need another's nodes. The
@@ -232,5 +233,5 @@ func (g *nodeGroup) affectedPods(node *schedule.Node) []*affectedPod {
 
 // recreatedPods lists the moving pods that a controller will make again, on another node.
 func (c *check) recreatedPods() []*affectedPod {
-	return filter(c.moving, func(p *affectedPod) bool { return !cluster.Unmanaged(p.Object) && !cluster.NodeAgent(p.Object) })
+	return lists.Filter(c.moving, func(p *affectedPod) bool { return !cluster.Unmanaged(p.Object) && !cluster.NodeAgent(p.Object) })
 }

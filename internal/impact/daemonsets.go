@@ -10,6 +10,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // checkDaemonSets reports the DaemonSets that run on removed nodes, and not on those that replace them.
@@ -23,7 +24,7 @@ func (c *check) checkDaemonSets() {
 			removed[node.Name] = true
 		}
 		for _, set := range c.snapshot.DaemonSets {
-			ending := filter(c.running[daemonSetName(set)], func(pod *corev1.Pod) bool { return removed[pod.Spec.NodeName] })
+			ending := lists.Filter(c.running[daemonSetName(set)], func(pod *corev1.Pod) bool { return removed[pod.Spec.NodeName] })
 			switch {
 			case len(ending) == 0:
 			case g.provisioner != nil:

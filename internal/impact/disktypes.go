@@ -13,6 +13,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // checkDiskTypes reports the pods that may land on a machine which cannot attach their type of disk. The scheduler
@@ -39,7 +40,7 @@ func (c *check) checkDiskTypes() {
 func (c *check) checkDiskType(p *affectedPod, possible []string) bool {
 	refused := func(node *schedule.Node) []string {
 		unsupported := p.group.DiskTypes.Unsupported[machineType(node.Object)]
-		return filter(possible, func(diskType string) bool { return slices.Contains(unsupported, diskType) })
+		return lists.Filter(possible, func(diskType string) bool { return slices.Contains(unsupported, diskType) })
 	}
 	mayRefuse := func(node *schedule.Node) bool { return len(refused(node)) > 0 }
 
@@ -47,7 +48,7 @@ func (c *check) checkDiskType(p *affectedPod, possible []string) bool {
 	var own, others []*schedule.Node
 	for _, g := range c.groups {
 		for typeIndex := range g.templatesByType {
-			nodes := filter(g.emptyNodesOf(typeIndex), func(node *schedule.Node) bool { return c.sim.Matches(p.Pod, node) })
+			nodes := lists.Filter(g.emptyNodesOf(typeIndex), func(node *schedule.Node) bool { return c.sim.Matches(p.Pod, node) })
 			if g == p.group {
 				own = append(own, nodes...)
 			} else if g.launchCount > 0 {
@@ -145,7 +146,7 @@ func (d *diskIndex) typesOf(p *affectedPod, volume corev1.Volume) []string {
 			possible = known.Common // It is attached now, which narrows these down.
 		}
 	}
-	return filter(possible, func(diskType string) bool { return !slices.Contains(unsupported, diskType) })
+	return lists.Filter(possible, func(diskType string) bool { return !slices.Contains(unsupported, diskType) })
 }
 
 func (d *diskIndex) claim(p *affectedPod, name string) *corev1.PersistentVolumeClaim {

@@ -10,6 +10,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // checkDisruption reports what an eviction costs, even if the pod finds a new node.
@@ -19,7 +21,7 @@ func (c *check) checkDisruption() {
 		workload, kind string
 	}
 	losses, budgets, jobs := map[loss]int{}, c.limits.index, c.jobsByName()
-	exposed := filter(c.snapshot.Services, isExposed)
+	exposed := lists.Filter(c.snapshot.Services, isExposed)
 	for _, p := range c.moving {
 		for _, blocker := range cluster.DrainBlockers(p.Object) {
 			if p.isWaitedFor(blocker, c.snapshot.Time) {
@@ -55,7 +57,7 @@ func (c *check) checkDisruption() {
 		if pods == 1 {
 			verb = "loses"
 		}
-		l.group.findings.add(v1.LocalData, l.workload, 0, fmt.Sprintf("%s %s %s data", plural(pods, "pod"), verb, l.kind),
+		l.group.findings.add(v1.LocalData, l.workload, 0, fmt.Sprintf("%s %s %s data", plural.Count(pods, "pod"), verb, l.kind),
 			"keep what must last on a PersistentVolume")
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // drainer simulates drains step by step: it evicts the pods that their budgets let go, schedules their replacements, and goes
@@ -197,10 +198,10 @@ func (a *drainAttempt) makeRoomFor(pod *schedule.Pod) *schedule.Node {
 
 // noteHarmed takes the victims that the drain counts on. With none, the pod is to wait for a node, but the scheduler would not let it.
 func (a *drainAttempt) noteHarmed(pod *schedule.Pod, victims []*schedule.Pod) {
-	a.harmed = append(a.harmed, filter(victims, isLostIfPreempted)...)
+	a.harmed = append(a.harmed, lists.Filter(victims, isLostIfPreempted)...)
 	if len(victims) == 0 && a.afterDrain && !a.mayWait[pod] {
 		_, victims = a.sim.FindVictims(pod, nil)
-		a.harmed = append(a.harmed, filter(victims, isHarmedIfPreempted)...)
+		a.harmed = append(a.harmed, lists.Filter(victims, isHarmedIfPreempted)...)
 	}
 }
 
@@ -230,7 +231,7 @@ func (a *drainAttempt) addNode() bool {
 	if !a.mayAddNode() && len(a.growth) == 0 {
 		return false
 	}
-	for _, pod := range filter(a.sim.HardestFirst(a.waiting), a.holdsUpDrain) {
+	for _, pod := range lists.Filter(a.sim.HardestFirst(a.waiting), a.holdsUpDrain) {
 		var node *schedule.Node
 		if a.mayAddNode() {
 			a.triedNewNode, node = true, addNodeFor(a.sim, pod, a.templates)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // stall is why a drain cannot finish.
@@ -39,7 +41,7 @@ func (s *stall) describe() string {
 	case s.inBacklog:
 		return fmt.Sprintf("is Pending and uses up %s, and %s", s.limit, why)
 	default:
-		return fmt.Sprintf("%s until its node has gone, and %s lets only %s wait for that", why, s.limit, plural(s.limit.pods, "pod"))
+		return fmt.Sprintf("%s until its node has gone, and %s lets only %s wait for that", why, s.limit, plural.Count(s.limit.pods, "pod"))
 	}
 }
 
@@ -54,9 +56,9 @@ func (a *drainAttempt) holdsBack(pod *schedule.Pod) bool {
 }
 
 func (a *drainAttempt) findStall() *stall {
-	stuck := filter(a.sim.HardestFirst(a.waiting), a.holdsUpDrain)
+	stuck := lists.Filter(a.sim.HardestFirst(a.waiting), a.holdsUpDrain)
 	if len(a.held) > 0 {
-		stuck = filter(stuck, a.holdsBack)
+		stuck = lists.Filter(stuck, a.holdsBack)
 	}
 	if len(stuck) == 0 {
 		return nil
@@ -69,7 +71,7 @@ func (a *drainAttempt) findStall() *stall {
 	}
 	found := &stall{pod: stuck[0], reason: a.sim.Explain(stuck[0]), inBacklog: slices.Contains(a.backlog, stuck[0])}
 	_, victims := a.sim.FindVictims(found.pod, nil)
-	found.canPreempt, found.victims = len(victims) > 0, filter(victims, isHarmedIfPreempted)
+	found.canPreempt, found.victims = len(victims) > 0, lists.Filter(victims, isHarmedIfPreempted)
 	if len(a.held) > 0 {
 		found.limit = a.limits.of(found.pod.Original)
 	}

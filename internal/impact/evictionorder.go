@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const (
@@ -53,7 +54,7 @@ func (d *drainer) findOrder(nodes []*schedule.Node, options drainOptions) (first
 func (d *drainer) hardestFirst(nodes []*schedule.Node) []*schedule.Pod {
 	var pods []*schedule.Pod
 	for _, node := range nodes {
-		pods = append(pods, filter(node.Pods(), d.needsPlace)...)
+		pods = append(pods, lists.Filter(node.Pods(), d.needsPlace)...)
 	}
 	return d.sim.HardestFirst(pods)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Report holds one Result for each NodeGroupChange, in order.
@@ -65,8 +66,8 @@ func (f Finding) Silenced() bool { return f.Severity == Warning && f.Allowed }
 // ToShow returns the findings that people read: the blockers, the allowed blockers, and the warnings that are not silenced.
 func ToShow(findings []Finding) []Finding {
 	return slices.Concat(
-		filter(findings, Finding.Blocks),
-		filter(findings, func(f Finding) bool { return f.Severity == Blocker && f.Allowed }),
-		filter(findings, func(f Finding) bool { return f.Severity == Warning && !f.Allowed }),
+		lists.Filter(findings, Finding.Blocks),
+		lists.Filter(findings, func(f Finding) bool { return f.Severity == Blocker && f.Allowed }),
+		lists.Filter(findings, func(f Finding) bool { return f.Severity == Warning && !f.Allowed }),
 	)
 }

@@ -2,12 +2,12 @@ package impact
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // findingSet gathers a group's findings: one for each code and object, with all its causes.
@@ -80,14 +80,7 @@ func (c *cause) String() string {
 	if c.pods == 0 {
 		return c.message
 	}
-	return c.message + " (" + plural(c.pods, "pod") + ")"
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return c.message + " (" + plural.Count(c.pods, "pod") + ")"
 }
 
 func (s findingSet) drop(codes ...v1.FindingCode) {

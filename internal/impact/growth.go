@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file lets a roll count on the nodes that an autoscaler will launch for the pods that it evicts.
@@ -60,7 +61,7 @@ func (a *drainAttempt) scaleUpFor(pod *schedule.Pod) *schedule.Node {
 // scaleUp adds the first of the nodes that would let a drain finish, from the groups that only an autoscaler grows.
 // The drain's pods may need several of those groups.
 func (r *rolloutSimulation) scaleUp(nodes []*schedule.Node, options drainOptions) bool {
-	pools := filter(r.pools, func(p *simulatedPool) bool { return p.Scaling.OnlyForPending && p.canGrow() })
+	pools := lists.Filter(r.pools, func(p *simulatedPool) bool { return p.Scaling.OnlyForPending && p.canGrow() })
 	if len(pools) == 0 {
 		return false
 	}
@@ -85,7 +86,7 @@ func (a *drainAttempt) provision() bool {
 	if a.preemption == NoPreemption {
 		for _, pod := range a.waiting {
 			_, victims := a.sim.FindVictims(pod, nil) // The scheduler does not wait for an autoscaler.
-			a.harmed = append(a.harmed, filter(victims, isLostIfPreempted)...)
+			a.harmed = append(a.harmed, lists.Filter(victims, isLostIfPreempted)...)
 		}
 	}
 	launched, left := a.provisioners.placeAll(a.waiting)

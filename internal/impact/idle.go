@@ -8,13 +8,14 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // findIdle collects the pods that idle workloads would make, once for each group that changes a node which they match today,
 // or that could launch one before.
 func (c *check) findIdle() {
 	for _, g := range c.groups {
-		changed := slices.Concat(g.removed, filter(g.kept, func(node *corev1.Node) bool { return g.Relabelled[node.Name] != nil }))
+		changed := slices.Concat(g.removed, lists.Filter(g.kept, func(node *corev1.Node) bool { return g.Relabelled[node.Name] != nil }))
 		for _, pod := range c.sim.Idle() {
 			i := slices.IndexFunc(changed, func(node *corev1.Node) bool { return c.sim.Matches(pod, c.sim.Node(node.Name)) })
 			p := &affectedPod{Pod: pod, workload: cluster.Workload(pod.Object), group: g, from: &corev1.Node{}}

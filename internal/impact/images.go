@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // platform is what an image must be built for.
@@ -75,7 +76,7 @@ func (c *check) newImageCheck(on platform) imageCheck {
 
 // unproven returns those of a workload's images that do not run on the platform yet.
 func (ic imageCheck) unproven(workload string, images []string) []string {
-	return filter(slices.Compact(slices.Sorted(slices.Values(images))), func(image string) bool { return !ic.proven[workload][image] })
+	return lists.Filter(slices.Compact(slices.Sorted(slices.Values(images))), func(image string) bool { return !ic.proven[workload][image] })
 }
 
 // judge adds the findings for so many pods of a workload, which may land on the platform with these images.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // wellKnownLabels are the labels that other labels are commonly derived from.
@@ -21,7 +22,7 @@ func (g *nodeGroup) externalLabels(samples []*corev1.Node) []string {
 	if len(samples) == 0 {
 		return nil
 	}
-	return filter(slices.Sorted(maps.Keys(samples[0].Labels)), func(key string) bool {
+	return lists.Filter(slices.Sorted(maps.Keys(samples[0].Labels)), func(key string) bool {
 		knownAbsent := slices.Contains(g.RemovedLabels, key) || slices.Contains(g.CloudLabels.Predicted, key)
 		inTemplate := slices.ContainsFunc(g.Templates, func(template corev1.Node) bool { return hasLabel(&template, key) })
 		if key == corev1.LabelHostname || knownAbsent || inTemplate {

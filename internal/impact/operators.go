@@ -9,6 +9,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // operatorBudgets judges the budgets that an operator works around. Its maps spare it a search for each pod.
@@ -35,7 +37,7 @@ func (o *operatorBudgets) handles(operator cluster.Operator, b *budget, p *affec
 	case cluster.LiftsOnCordon:
 		if count := o.countSingleCopies(operator.SingleCopy); count > 0 {
 			message := fmt.Sprintf("%s keeps %s in one copy, and by default holds the drain of a node that has one",
-				operator.Name, plural(count, "volume"))
+				operator.Name, plural.Count(count, "volume"))
 			p.group.findings.add(v1.NotSimulated, p.group.Name, 0, message, operator.BudgetFix)
 		}
 		return true
@@ -63,7 +65,7 @@ func (o *operatorBudgets) switchesOver(operator cluster.Operator, b *budget, p *
 	if !slices.ContainsFunc(operator.RoleLabels, func(key string) bool { return b.Spec.Selector.MatchLabels[key] == "primary" }) {
 		return false
 	}
-	others := filter(o.running[p.workload], func(pod *corev1.Pod) bool { return pod != p.Object })
+	others := lists.Filter(o.running[p.workload], func(pod *corev1.Pod) bool { return pod != p.Object })
 	if slices.ContainsFunc(others, cluster.PodReady) {
 		return true
 	}
@@ -89,7 +91,7 @@ func (o *operatorBudgets) isReady(app string) bool {
 func (o *operatorBudgets) countSingleCopies(mark cluster.VolumeAttribute) int {
 	count, known := o.singleCopies[mark]
 	if !known {
-		count = len(filter(o.snapshot.Volumes, mark.Matches))
+		count = len(lists.Filter(o.snapshot.Volumes, mark.Matches))
 		o.singleCopies[mark] = count
 	}
 	return count

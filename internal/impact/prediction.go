@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // maxNodes is the size of the largest cluster that Kubernetes supports.
@@ -40,7 +41,7 @@ func (c *check) predict(g *nodeGroup, used usedKeys) prediction {
 	if g.Scaling.SizedToPods != nil {
 		return prediction{}
 	}
-	pr := prediction{launchCount: min(max(g.Scaling.Count-len(g.kept), 0), maxNodes), sampleNodes: filter(g.present, cluster.NodeReady)}
+	pr := prediction{launchCount: min(max(g.Scaling.Count-len(g.kept), 0), maxNodes), sampleNodes: lists.Filter(g.present, cluster.NodeReady)}
 	if len(pr.sampleNodes) == 0 {
 		pr.sampleNodes = g.present
 	}
@@ -77,7 +78,7 @@ func (c *check) predict(g *nodeGroup, used usedKeys) prediction {
 // correctTemplates returns the group's templates as its sample nodes correct them. It records the labels
 // that stay uncertain in pr.
 func (c *check) correctTemplates(g *nodeGroup, pr *prediction, used usedKeys) []corev1.Node {
-	external := filter(g.externalLabels(pr.sampleNodes), func(key string) bool { return used[key] })
+	external := lists.Filter(g.externalLabels(pr.sampleNodes), func(key string) bool { return used[key] })
 	static := c.staticPods(pr.sampleNodes)
 	templates := slices.Clone(g.Templates)
 	for i := range templates {

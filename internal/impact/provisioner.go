@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Provisioner describes a group whose nodes are sized to the pods, as a NodePool of Karpenter's is. It launches a node only for pods
@@ -38,7 +39,7 @@ func (p *Provisioner) withoutZones(zones map[string]bool) *Provisioner {
 	for i := range all {
 		all[i].Choices = slices.Clone(all[i].Choices)
 		for j, choice := range all[i].Choices {
-			all[i].Choices[j] = filter(choice, func(labels map[string]string) bool { return !zones[labels[corev1.LabelTopologyZone]] })
+			all[i].Choices[j] = lists.Filter(choice, func(labels map[string]string) bool { return !zones[labels[corev1.LabelTopologyZone]] })
 		}
 	}
 	narrowed := *p
@@ -171,7 +172,7 @@ func (ps *provisioners) provideFrom(pod *schedule.Pod, uses func(*schedule.Launc
 		open.refusals++
 	}
 	var result provision
-	willing := filter(ps.byWeight, func(p *provisioner) bool { return !p.ignores(pod) })
+	willing := lists.Filter(ps.byWeight, func(p *provisioner) bool { return !p.ignores(pod) })
 	launch := func(p *provisioner, l *schedule.Launcher) bool {
 		if !uses(l) {
 			return false

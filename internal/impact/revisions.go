@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // templateGenerationLabel counts the changes to a DaemonSet's template, up to the one that a pod was made from.
@@ -35,7 +36,7 @@ func (c *check) checkFailedRevisions(daemons []*affectedPod) {
 		}
 	}
 	for key, pods := range comingBackAt {
-		updated := filter(c.running[key.workload], func(pod *corev1.Pod) bool { return cluster.Revision(pod) == key.revision })
+		updated := lists.Filter(c.running[key.workload], func(pod *corev1.Pod) bool { return cluster.Revision(pod) == key.revision })
 		if len(updated) == 0 || slices.ContainsFunc(updated, cluster.PodReady) {
 			continue
 		}

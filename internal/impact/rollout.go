@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // MaxNodesPerNode is how many new nodes one old node's pods may need, as when machines get smaller.
@@ -63,7 +64,7 @@ func (c *check) simulateRollout(d *drainer, trial int) *rolloutSimulation {
 	}
 	r.provisioners = newProvisioners(r.sim, changes)
 	slices.SortStableFunc(r.pools, func(a, b *simulatedPool) int { return cmp.Compare(a.Removal.Turn, b.Removal.Turn) })
-	r.changeAtOnce(filter(r.pools, func(p *simulatedPool) bool { return !p.Removal.drainsInSteps() }))
+	r.changeAtOnce(lists.Filter(r.pools, func(p *simulatedPool) bool { return !p.Removal.drainsInSteps() }))
 	for _, p := range r.pools {
 		switch {
 		case p.done:
@@ -106,7 +107,7 @@ func (r *rolloutSimulation) changeAtOnce(pools []*simulatedPool) {
 	var moving []*schedule.Pod
 	for _, p := range pools {
 		for _, node := range p.leaving {
-			moving = append(moving, filter(node.Pods(), func(pod *schedule.Pod) bool { return cluster.MustEvict(pod.Object) })...)
+			moving = append(moving, lists.Filter(node.Pods(), func(pod *schedule.Pod) bool { return cluster.MustEvict(pod.Object) })...)
 			r.sim.Remove(node)
 		}
 		p.leaving, p.done = nil, true

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // EndState is one likely outcome of some changes. It is for figures: whether a change is safe is Check's to say.
@@ -87,7 +88,7 @@ type settlingGroup struct {
 }
 
 func newSettlingGroup(c *check, g *nodeGroup, used usedKeys) *settlingGroup {
-	pr := prediction{sampleNodes: filter(g.present, cluster.NodeReady)}
+	pr := prediction{sampleNodes: lists.Filter(g.present, cluster.NodeReady)}
 	settling := &settlingGroup{nodeGroup: g, static: c.staticPods(pr.sampleNodes), inZone: map[string]int{}}
 	templates := c.correctTemplates(g, &pr, used)
 	pr.uncertainResources = g.uncertainResourcesOf(smallestFirst(templates), pr.sampleNodes, used)
@@ -149,11 +150,11 @@ func (st *settlement) place(batch []*affectedPod) {
 // grow returns the node that an autoscaler would launch for a pod, in its own group if it can, or nil.
 func (st *settlement) grow(p *affectedPod) *schedule.Node {
 	own := func(g *settlingGroup) bool { return g.nodeGroup == p.group }
-	for _, g := range slices.Concat(filter(st.groups, own), filter(st.groups, func(g *settlingGroup) bool { return !own(g) })) {
+	for _, g := range slices.Concat(lists.Filter(st.groups, own), lists.Filter(st.groups, func(g *settlingGroup) bool { return !own(g) })) {
 		if p.Priority() < lowestPriorityForScaleUp || len(g.kept)+len(g.nodes) >= min(g.Scaling.Max, maxNodes) {
 			continue
 		}
-		order := filter(indexes(len(g.templates)), func(i int) bool { return !st.lostZones[zone(g.templates[i])] })
+		order := lists.Filter(indexes(len(g.templates)), func(i int) bool { return !st.lostZones[zone(g.templates[i])] })
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(g.inZone[zone(g.templates[a])], g.inZone[zone(g.templates[b])]) })
 		for _, i := range order {
 			if node := addNodeFor(st.sim, p.Pod, g.templates[i:i+1]); node != nil {

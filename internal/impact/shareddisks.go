@@ -11,6 +11,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // checkSharedDisks reports the pods that share a disk which attaches to one node at a time. The scheduler does not know that
@@ -44,7 +46,7 @@ func (c *check) checkSharedDisk(volume *corev1.PersistentVolume, pods []*affecte
 		under[limit]++
 		if limit != nil && under[limit] > limit.pods && p.group.Removal.Turn > 0 {
 			message := fmt.Sprintf("a drain cannot finish: its evicted pod cannot attach %s until the others have left the node, "+
-				"and %s lets only %s wait for that", disk, limit, plural(limit.pods, "pod"))
+				"and %s lets only %s wait for that", disk, limit, plural.Count(limit.pods, "pod"))
 			p.group.findings.add(v1.DrainStalls, p.workload, 0, message, "scale it to one replica for the change, or give each pod a volume of its own")
 			stalled = true
 		}
@@ -104,7 +106,7 @@ func (c *check) countMatchingNodes(pods []*affectedPod) int {
 	matches := func(node *schedule.Node) bool {
 		return slices.ContainsFunc(pods, func(p *affectedPod) bool { return c.sim.Matches(p.Pod, node) })
 	}
-	count := len(filter(c.sim.Open(), matches))
+	count := len(lists.Filter(c.sim.Open(), matches))
 	for _, g := range c.groups {
 		most, zones := 0, g.match(matches).zones
 		for _, d := range g.distributions {

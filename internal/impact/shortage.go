@@ -7,6 +7,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // shortage is the lack of room that remains in the most favourable scenario of a set.
@@ -67,11 +69,11 @@ func (s shortage) restMayFit(o *outcome) bool {
 	restIsShort := func(short map[string]int) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(short)), func(workload string) bool { return s.byWorkload[workload] == 0 })
 	}
-	failures := len(filter(o.shortByTrial, restIsShort))
+	failures := len(lists.Filter(o.shortByTrial, restIsShort))
 	if failures == 0 || o.overshot || float64(failures) < blockingFailureRate*float64(len(o.shortByTrial)) {
 		return true
 	}
-	atRisk := filter(slices.Collect(maps.Keys(o.atRisk)), func(p *affectedPod) bool { return s.byWorkload[p.workload] == 0 })
+	atRisk := lists.Filter(slices.Collect(maps.Keys(o.atRisk)), func(p *affectedPod) bool { return s.byWorkload[p.workload] == 0 })
 	return !restIsShort(o.shortAsToday) && !all(atRisk, (*affectedPod).HasPodAffinity)
 }
 
@@ -109,10 +111,10 @@ func (s shortage) report(pods []*affectedPod, alreadyShort int, prefix string) m
 		s.warnOfMore(pods, named)
 		return named
 	}
-	competing := filter(pods, func(p *affectedPod) bool { return s.competing[p.workload] })
-	unplaced := plural(shared, "pod")
+	competing := lists.Filter(pods, func(p *affectedPod) bool { return s.competing[p.workload] })
+	unplaced := plural.Count(shared, "pod")
 	if len(named) > 0 {
-		unplaced = plural(shared, "more pod")
+		unplaced = plural.Count(shared, "more pod")
 	}
 	message := fmt.Sprintf("%sshares too little room with other workloads: between them, at least %s will find none", prefix, unplaced)
 	if s.probable {
@@ -130,7 +132,8 @@ func (s shortage) report(pods []*affectedPod, alreadyShort int, prefix string) m
 func (s shortage) warnOfMore(pods []*affectedPod, named map[string]bool) {
 	for _, p := range pods {
 		if more := s.mostByWorkload[p.workload] - s.byWorkload[p.workload]; named[p.workload] && more > 0 && len(p.limitedBy()) > 0 {
-			message := fmt.Sprintf("up to %s may find no node, if those that are launched for other pods use up the limit", plural(more, "more pod"))
+			message := fmt.Sprintf("up to %s may find no node, if those that are launched for other pods use up the limit",
+				plural.Count(more, "more pod"))
 			p.group.findings.add(v1.NotSimulated, p.workload, 0, message, tightFitFix(p))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/poolwright/poolwright/internal/impact/admission"
 	"github.com/poolwright/poolwright/internal/impact/replacement"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // simulate returns a cluster to try changes on. Pods go only to its Ready, uncordoned nodes.
@@ -53,7 +54,7 @@ func withoutRolloutCordons(s *cluster.Snapshot, changes []NodeGroupChange) *clus
 }
 
 func withoutCordon(taints []corev1.Taint) []corev1.Taint {
-	return filter(taints, func(taint corev1.Taint) bool { return taint.Key != corev1.TaintNodeUnschedulable })
+	return lists.Filter(taints, func(taint corev1.Taint) bool { return taint.Key != corev1.TaintNodeUnschedulable })
 }
 
 // applyChanges leaves the cluster with the nodes that stay, as they will be.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file has the provisioners launch nodes in the trials, within their limits.
@@ -43,7 +44,7 @@ func (pl *placer) placeAgainOnLaunched(pods []*affectedPod, pick func(*schedule.
 		launched[open.node] = true
 	}
 	pl.provisioners.endBatch()
-	waiting := filter(pods, func(p *affectedPod) bool { return p.Node() == nil || launched[p.Node()] })
+	waiting := lists.Filter(pods, func(p *affectedPod) bool { return p.Node() == nil || launched[p.Node()] })
 	for _, p := range waiting {
 		pl.sim.Unplace(p.Pod)
 	}
@@ -55,7 +56,7 @@ func (pl *placer) placeAgainOnLaunched(pods []*affectedPod, pick func(*schedule.
 // some pods are left over, any of these could be in their place: Karpenter settles a node for whichever pods it sees first.
 func (pl *placer) rivalsForLimits() []*affectedPod {
 	exhausted := map[*provisioner]bool{}
-	for _, p := range filter(pl.required, func(p *affectedPod) bool { return p.Node() == nil }) {
+	for _, p := range lists.Filter(pl.required, func(p *affectedPod) bool { return p.Node() == nil }) {
 		for _, by := range p.provisioners {
 			exhausted[by] = true
 		}
@@ -67,7 +68,7 @@ func (pl *placer) rivalsForLimits() []*affectedPod {
 	for _, node := range pl.scaledUp {
 		isNew[node] = true
 	}
-	return filter(pl.required, func(p *affectedPod) bool {
+	return lists.Filter(pl.required, func(p *affectedPod) bool {
 		if !isNew[p.Node()] || pl.atRisk[p] || !slices.ContainsFunc(p.provisioners, func(by *provisioner) bool { return exhausted[by] }) {
 			return false
 		}

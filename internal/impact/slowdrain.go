@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // overdueAfter is how long past its deletion time a pod may merely be waiting for its kubelet.
@@ -30,7 +31,7 @@ func (c *check) checkSlowDrains() {
 	}
 	groupOf := map[string]*nodeGroup{}
 	for _, g := range c.groups {
-		for _, node := range filter(g.removed, cluster.NodeReady) {
+		for _, node := range lists.Filter(g.removed, cluster.NodeReady) {
 			groupOf[node.Name] = g
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const (
@@ -98,7 +99,7 @@ func reportStalls(runs []map[string]groupStall) {
 	}
 	// The scheduler may decide which workload stalls, and not whether one does. So those that seldom stall are also judged together.
 	seldom := func(workload string) bool { return !often(len(byWorkload[workload])) }
-	withSeldom := filter(runs, func(run map[string]groupStall) bool {
+	withSeldom := lists.Filter(runs, func(run map[string]groupStall) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(run)), seldom)
 	})
 	for workload, found := range byWorkload {
@@ -185,11 +186,11 @@ func (c *check) obstacles(g *nodeGroup) []string {
 	index, hindered := c.limits.index, map[string]bool{}
 	isBlocked := func(b *budget) bool { return blocked[b.object()] }
 	for workload, pods := range c.running {
-		for _, pod := range filter(pods, cluster.MustEvict) {
+		for _, pod := range lists.Filter(pods, cluster.MustEvict) {
 			if blocked[workload] || slices.ContainsFunc(index.covering(pod), isBlocked) {
 				hindered[pod.Spec.NodeName] = true
 			}
 		}
 	}
-	return filter(g.Nodes, func(name string) bool { return hindered[name] })
+	return lists.Filter(g.Nodes, func(name string) bool { return hindered[name] })
 }

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // checkOrderedSets reports the pods of OrderedReady StatefulSets that come after one which is down. Their
@@ -95,7 +96,7 @@ func (c *check) recovering() map[*corev1.Pod]bool {
 		recovers[p.Original] = !cluster.NodeReady(p.from) // It is down with its node, and gets another.
 	}
 	// An unfinished rollout has moved these. Its gates wait for them, or take it back, and a blocker would prevent both.
-	for _, g := range filter(c.groups, (*nodeGroup).resumesRollout) {
+	for _, g := range lists.Filter(c.groups, (*nodeGroup).resumesRollout) {
 		for _, node := range g.kept {
 			for _, p := range c.sim.Node(node.Name).Pods() {
 				recovers[p.Original] = true

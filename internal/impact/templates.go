@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // byMachineType returns, for each machine type, one template in each zone. A zone that does not sell the type gets
@@ -114,7 +115,7 @@ const maxLargerTypes = 3
 // withLargestTypes adds the last of all the types, which are sorted by size. A large node draws pods that would otherwise have
 // spread out, and so can be the worse one for a pod that must be near them.
 func withLargestTypes(chosen []int, types int) []int {
-	others := filter(indexes(types), func(i int) bool { return !slices.Contains(chosen, i) })
+	others := lists.Filter(indexes(types), func(i int) bool { return !slices.Contains(chosen, i) })
 	return append(chosen, others[max(len(others)-maxLargerTypes, 0):]...)
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Tool is how another tool than Poolwright takes nodes away. It implies no budget for a workload that has none,
@@ -54,8 +56,8 @@ func (r Removal) isOutage() bool { return r.Tool != nil && r.Tool.Method == Lose
 // withoutLostZones keeps every group from launching nodes where an outage has taken them.
 func withoutLostZones(nodes []*corev1.Node, changes []NodeGroupChange) []NodeGroupChange {
 	lost := map[string]bool{}
-	for _, change := range filter(changes, func(change NodeGroupChange) bool { return change.Removal.isOutage() }) {
-		for _, node := range filter(nodes, func(node *corev1.Node) bool { return slices.Contains(change.Removal.Nodes, node.Name) }) {
+	for _, change := range lists.Filter(changes, func(change NodeGroupChange) bool { return change.Removal.isOutage() }) {
+		for _, node := range lists.Filter(nodes, func(node *corev1.Node) bool { return slices.Contains(change.Removal.Nodes, node.Name) }) {
 			lost[zone(node)] = true
 		}
 	}
@@ -64,7 +66,7 @@ func withoutLostZones(nodes []*corev1.Node, changes []NodeGroupChange) []NodeGro
 	}
 	changes = slices.Clone(changes)
 	for i := range changes {
-		changes[i].Templates = filter(changes[i].Templates, func(template corev1.Node) bool { return !lost[zone(&template)] })
+		changes[i].Templates = lists.Filter(changes[i].Templates, func(template corev1.Node) bool { return !lost[zone(&template)] })
 		changes[i].Scaling.SizedToPods = changes[i].Scaling.SizedToPods.withoutZones(lost)
 	}
 	return changes

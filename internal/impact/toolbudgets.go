@@ -12,6 +12,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // shortBudgetLimit is too little time to count on replacements that start one after another, on nodes that have no images yet.
@@ -36,7 +38,7 @@ func (c *check) checkToolBudgets() {
 }
 
 func (c *check) movingFrom(g *nodeGroup) []*affectedPod {
-	return filter(c.moving, func(p *affectedPod) bool { return p.group == g && !cluster.NodeAgent(p.Object) })
+	return lists.Filter(c.moving, func(p *affectedPod) bool { return p.group == g && !cluster.NodeAgent(p.Object) })
 }
 
 func (c *check) reportUndrained(g *nodeGroup) {
@@ -73,7 +75,7 @@ func (c *check) reportOverruled(g *nodeGroup) {
 		}
 	}
 	ready := map[*budget]map[*corev1.Node]int{}
-	for _, p := range filter(c.movingFrom(g), func(p *affectedPod) bool { return cluster.PodReady(p.Original) }) {
+	for _, p := range lists.Filter(c.movingFrom(g), func(p *affectedPod) bool { return cluster.PodReady(p.Original) }) {
 		for _, b := range c.limits.index.covering(p.Original) {
 			if ready[b] == nil {
 				ready[b] = map[*corev1.Node]int{}
@@ -84,7 +86,7 @@ func (c *check) reportOverruled(g *nodeGroup) {
 	for b, byNode := range ready {
 		pods, allowed := mostAtOnce(byNode, tool), c.limits.ofBudget(b).pods
 		message := fmt.Sprintf("lets %s go at a time, but %d are on nodes that are drained together, and %s",
-			plural(allowed, "pod"), pods, overrules)
+			plural.Count(allowed, "pod"), pods, overrules)
 		sure, most := replacementsWithin(tool.BudgetLimit)
 		switch {
 		case g.findings.has(v1.BypassesBudget, b.object()):

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // rollByTool plays another tool's drains. It does not wait for pods that have no place, so only a budget can stall it.
@@ -35,7 +36,7 @@ func (r *rolloutSimulation) rollByTool(p *simulatedPool) {
 		switch {
 		case attempt.stall == nil:
 			p.leaving = p.leaving[len(batch):]
-			r.backlog = append(r.backlog, filter(attempt.waiting, func(pod *schedule.Pod) bool { return !slices.Contains(r.backlog, pod) })...)
+			r.backlog = append(r.backlog, lists.Filter(attempt.waiting, func(pod *schedule.Pod) bool { return !slices.Contains(r.backlog, pod) })...)
 		case !r.growOnePool(p, batch):
 			attempt.stall.inBacklog = attempt.stall.pod.Original.Spec.NodeName == "" // The backlog has what earlier drains left, too.
 			r.stalls[cluster.Workload(attempt.stall.pod.Object)] = groupStall{attempt.stall, p.nodeGroup}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // maxExplained bounds how many workloads get a reason for their shortage, since each takes a pass over every node.
@@ -207,7 +208,7 @@ func (pl *placer) placeLikeToday() {
 		pl.sim.Place(p.Pod, replacement)
 		return true
 	})
-	pl.shortAsToday = countByWorkload(filter(left, func(p *affectedPod) bool { return !cluster.Expendable(p.Object) }))
+	pl.shortAsToday = countByWorkload(lists.Filter(left, func(p *affectedPod) bool { return !cluster.Expendable(p.Object) }))
 	pl.packInBatches(left, pl.fullest)
 }
 
@@ -247,7 +248,7 @@ func (pl *placer) runTrial(place func()) (left []*affectedPod, preempted preempt
 	pl.provisioners.endBatch()
 
 	preempted = pl.trialPreemptions()
-	left = filter(pl.required, func(p *affectedPod) bool { return p.Node() == nil })
+	left = lists.Filter(pl.required, func(p *affectedPod) bool { return p.Node() == nil })
 	pl.minUnplaced = minCounts(pl.minUnplaced, countByWorkload(left), pl.unplaced == nil)
 	if pl.unplaced == nil || len(left) < len(pl.unplaced) {
 		pl.unplaced = pl.explain(left)

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/admission"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // servedWebhook is a webhook that fails closed, with the pods that serve it.
@@ -43,7 +44,7 @@ func (c *check) checkWebhooks(recreated []*affectedPod) {
 // webhooksAtRisk leaves out the webhooks with a backend that stays or is coming up.
 // One with a URL, or a Service with no selector, is taken to be up.
 func (c *check) webhooksAtRisk() []*servedWebhook {
-	hooks := filter(c.admission.Webhooks(), func(w *admission.Webhook) bool { return w.FailsClosed && w.Service != nil })
+	hooks := lists.Filter(c.admission.Webhooks(), func(w *admission.Webhook) bool { return w.FailsClosed && w.Service != nil })
 	if len(hooks) == 0 || !c.snapshot.Has(cluster.Services) {
 		return nil
 	}
@@ -187,11 +188,11 @@ func (c *check) drainSparesOne(p *affectedPod, backends []*affectedPod, budgets 
 		return false
 	}
 	if covering := budgets.covering(p.Original); len(covering) > 0 {
-		covered := filter(backends, func(other *affectedPod) bool { return slices.Contains(budgets.covering(other.Original), covering[0]) })
+		covered := lists.Filter(backends, func(other *affectedPod) bool { return slices.Contains(budgets.covering(other.Original), covering[0]) })
 		needed, _ := covering[0].desiredHealthy()
 		return covering[0].healthy-needed < len(covered)
 	}
-	replicas := filter(backends, func(other *affectedPod) bool { return other.workload == p.workload })
+	replicas := lists.Filter(backends, func(other *affectedPod) bool { return other.workload == p.workload })
 	return len(replicas) > 1 && tool == nil && p.group.Removal.CloudDrain == CloudDrain{}
 }
 
@@ -201,7 +202,7 @@ func (c *check) deadlocked(down []*servedWebhook, least admission.Match) []*serv
 		refused := func(p *affectedPod) bool {
 			return slices.ContainsFunc(down, func(w *servedWebhook) bool { return c.calls(w, admission.Create, p) >= least })
 		}
-		still := filter(down, func(w *servedWebhook) bool { return all(w.backends, refused) })
+		still := lists.Filter(down, func(w *servedWebhook) bool { return all(w.backends, refused) })
 		if len(still) == len(down) {
 			return down
 		}

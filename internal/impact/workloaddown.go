@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // checkWorkloadsDown reports the replicated workloads that another tool leaves with no Ready pod. Our own roll spares the last.
@@ -19,10 +20,10 @@ func (c *check) checkWorkloadsDown() {
 			taken[p.workload] = append(taken[p.workload], p)
 		}
 	}
-	exposed := filter(c.snapshot.Services, isExposed)
+	exposed := lists.Filter(c.snapshot.Services, isExposed)
 	for workload, pods := range taken {
 		running := c.running[workload]
-		if len(running) > 1 && len(pods) == len(filter(running, cluster.PodReady)) && !mayPause(pods[0].Object, exposed) {
+		if len(running) > 1 && len(pods) == len(lists.Filter(running, cluster.PodReady)) && !mayPause(pods[0].Object, exposed) {
 			reportWorkloadDown(pods)
 		}
 	}
@@ -35,7 +36,7 @@ func (c *check) budgetKeepsOne(p *affectedPod) bool {
 			return true
 		}
 		needed, _ := b.desiredHealthy()
-		return needed > b.healthy-len(filter(c.running[p.workload], cluster.PodReady))
+		return needed > b.healthy-len(lists.Filter(c.running[p.workload], cluster.PodReady))
 	})
 }
 

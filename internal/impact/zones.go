@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // zoneDistribution counts a group's new nodes by zone: those that are launched in
@@ -53,7 +55,7 @@ func (g *nodeGroup) distribute(templates []*corev1.Node, initial, limit int) []z
 func countByZone(nodes, templates []*corev1.Node) []int {
 	counts := make([]int, len(templates))
 	for z, template := range templates {
-		counts[z] = len(filter(nodes, func(node *corev1.Node) bool { return zone(node) == zone(template) }))
+		counts[z] = len(lists.Filter(nodes, func(node *corev1.Node) bool { return zone(node) == zone(template) }))
 	}
 	return counts
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/retry"
 	"github.com/poolwright/poolwright/internal/rollout"
@@ -186,7 +187,7 @@ func (op *Operation) chooseNodes(change *impact.NodeGroupChange, snapshot *clust
 func (op *Operation) partition(pods []*corev1.Pod) (remove, keep []backend.Instance) {
 	remove, keep, count := op.Retiring, op.Instances, len(op.Instances)
 	if op.Live() != nil && op.Strategy != plan.Unchanged && op.Strategy != plan.WriteOnly {
-		remove = slices.Concat(op.Retiring, backend.Filter(op.Instances, op.Replace.Includes))
+		remove = slices.Concat(op.Retiring, lists.Filter(op.Instances, op.Replace.Includes))
 		keep = slices.DeleteFunc(slices.Clone(op.Instances), op.Replace.Includes)
 		count = max(op.Desired.Count-op.zonesWithoutNewNode(keep), 0)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/poolwright/poolwright/internal/chanlock"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/parallel"
 	"github.com/poolwright/poolwright/internal/rollout"
 )
@@ -63,7 +64,7 @@ func (c *Cluster) Node(instance backend.Instance) *corev1.Node { return c.byInst
 
 // CountReady counts the instances that are Ready nodes.
 func (c *Cluster) CountReady(instances []backend.Instance) int {
-	return len(backend.Filter(instances, func(i backend.Instance) bool { return c.Node(i) != nil && cluster.NodeReady(c.Node(i)) }))
+	return len(lists.Filter(instances, func(i backend.Instance) bool { return c.Node(i) != nil && cluster.NodeReady(c.Node(i)) }))
 }
 
 func (c *Cluster) isNamed(instance backend.Instance, name string) bool {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // Price sets the cost of each resource that has machines, and the total. It returns notes that say why some have none.
@@ -152,8 +153,8 @@ func (b *bill) assumptions(machines *plan.Machines) (all []string) {
 			all = append(all, fmt.Sprintf(format, args...))
 		}
 	}
-	add(machines.Autoscaled, "autoscaled: %s now and %d after, all month", count(len(machines.Before), "node"), len(machines.After))
-	spot := fmt.Sprintf("Spot: %s now and %d after", count(spotNodes(machines.Before), "node"), spotNodes(machines.After))
+	add(machines.Autoscaled, "autoscaled: %s now and %d after, all month", plural.Count(len(machines.Before), "node"), len(machines.After))
+	spot := fmt.Sprintf("Spot: %s now and %d after", plural.Count(spotNodes(machines.Before), "node"), spotNodes(machines.After))
 	add(b.listedSpot, "%s, with the latest Spot prices all month", spot)
 	add(!b.listedSpot && b.fileSpot, "%s, with the price file's Spot prices all month", spot)
 	add(b.plainSpot, "Spot nodes cost the same as on-demand ones where the price file gives one price")
@@ -170,13 +171,6 @@ func spotNodes(nodes []plan.Node) (spot int) {
 		}
 	}
 	return spot
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 // total sums the costs in the currency that most resources have.
@@ -200,13 +194,13 @@ func total(made *plan.Plan, unpriced int, all caveats) *plan.Cost {
 		}
 	}
 	if unpriced > 0 {
-		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s whose cost is not known", count(unpriced, "resource")))
+		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s whose cost is not known", plural.Count(unpriced, "resource")))
 	}
 	for _, other := range currencies[1:] {
-		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s priced in %s", count(resources[other], "resource"), other))
+		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s priced in %s", plural.Count(resources[other], "resource"), other))
 	}
 	if len(made.LeftOut) > 0 {
-		sum.Assumptions = append(sum.Assumptions, fmt.Sprintf("leaves out %s that could not be planned", count(len(made.LeftOut), "cluster")))
+		sum.Assumptions = append(sum.Assumptions, "leaves out "+plural.Count(len(made.LeftOut), "cluster")+" that could not be planned")
 	}
 	if all.listedWindows {
 		sum.Assumptions = append(sum.Assumptions, "leaves out Windows licences")
@@ -243,12 +237,12 @@ func explain(gaps []gap) (notes []string) {
 	for _, reason := range reasons[:min(len(reasons), maxNotes)] {
 		subject := resources[reason][0]
 		if others := len(resources[reason]) - 1; others > 0 {
-			subject += " and " + count(others, "other")
+			subject += " and " + plural.Count(others, "other")
 		}
 		notes = append(notes, fmt.Sprintf("No cost for %s: %s.", subject, strings.TrimSuffix(reason, ".")))
 	}
 	if more := len(reasons) - maxNotes; more > 0 {
-		notes = append(notes, fmt.Sprintf("Others have none, for %s.", count(more, "more reason")))
+		notes = append(notes, fmt.Sprintf("Others have none, for %s.", plural.Count(more, "more reason")))
 	}
 	if suppliable {
 		notes[len(notes)-1] += " --prices FILE supplies prices."

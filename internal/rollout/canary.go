@@ -6,6 +6,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/health"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
@@ -40,7 +41,7 @@ func (r *run) avoidForCanary(v view) []backend.Instance {
 	if v.canaryPassed || r.canary.soaking || len(v.outdated) == 0 || len(v.ready(v.new)) == 0 {
 		return nil
 	}
-	return backend.Filter(v.current, func(i backend.Instance) bool { return !backend.Contains(v.new, i.ID) })
+	return lists.Filter(v.current, func(i backend.Instance) bool { return !backend.Contains(v.new, i.ID) })
 }
 
 // advanceCanary reports whether the canary has just passed.

@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // partition tells the instances to remove from those to keep. A shrink's are all
@@ -33,7 +34,7 @@ const failedFitsPerPass = 8
 func (r *run) startDrains(ctx context.Context, v view) (stuck *backend.Instance, err error) {
 	for failed := 0; r.drains.count() < r.maxDrains(v); {
 		candidates := r.drainable(v)
-		untried := backend.Filter(candidates, func(i backend.Instance) bool { return r.noFit[i.ID] == "" })
+		untried := lists.Filter(candidates, func(i backend.Instance) bool { return r.noFit[i.ID] == "" })
 		if len(untried) == 0 {
 			r.blockedBy = ""
 			if len(candidates) > 0 {
@@ -123,7 +124,7 @@ func (r *run) drainable(v view) []backend.Instance {
 	if len(candidates) > 1 && (len(v.outdated) > 0 || v.target == 0) {
 		candidates = slices.DeleteFunc(candidates, v.isSelf)
 	}
-	return backend.Filter(candidates, func(i backend.Instance) bool {
+	return lists.Filter(candidates, func(i backend.Instance) bool {
 		// Ending a node that has failed and runs no Ready workload puts nothing more at stake, and makes room for a good one.
 		atStake := v.nodes[i.ID].Workloads > 0 || !(r.goingBack || r.newNodes.failed(i))
 		mendsWorkload := r.goingBack && v.nodes[i.ID].DownPodStays // The gate may be waiting for this very drain.
@@ -147,14 +148,14 @@ func (r *run) candidates(v view) []backend.Instance {
 		return nil
 	}
 	// A node that is to be kept must not go merely because another's pods do not fit yet.
-	if free := backend.Filter(current, func(i backend.Instance) bool { return !v.nodes[i.ID].spared() }); len(free) >= surplus {
+	if free := lists.Filter(current, func(i backend.Instance) bool { return !v.nodes[i.ID].spared() }); len(free) >= surplus {
 		return free
 	}
 	return current
 }
 
 func (r *run) notDraining(instances []backend.Instance) []backend.Instance {
-	return backend.Filter(instances, func(i backend.Instance) bool { return !r.drains.has(i) })
+	return lists.Filter(instances, func(i backend.Instance) bool { return !r.drains.has(i) })
 }
 
 // canSpare reports whether enough Ready nodes would be left.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/health"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/retry"
 )
@@ -34,7 +35,7 @@ func WatchCloudRoll(ctx context.Context, job Job, roll func(context.Context) err
 		ended = true
 		return err
 	}
-	old := backend.Filter(v.active, func(i backend.Instance) bool { return !backend.Contains(v.new, i.ID) })
+	old := lists.Filter(v.active, func(i backend.Instance) bool { return !backend.Contains(v.new, i.ID) })
 	go func() { rolled <- roll(rollCtx) }()
 
 	for backoff := (poll.Backoff{Longest: r.Poll}); ; {
@@ -83,7 +84,7 @@ func (r *run) observeCloudRoll(ctx context.Context) (view, error) {
 		return view{}, err
 	}
 	v := view{active: backend.Active(status.Instances)}
-	v.new = backend.Filter(v.active, func(i backend.Instance) bool {
+	v.new = lists.Filter(v.active, func(i backend.Instance) bool {
 		node := r.Cluster.Cache().Node(r.Cluster.Node(i).Name)
 		recreated := node != nil && node.UID != r.Record.CloudRoll.Nodes[i.ID]
 		kubelet, known := r.Record.CloudRoll.Kubelets[i.ID]

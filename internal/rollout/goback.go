@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
@@ -36,7 +37,7 @@ func Revert(ctx context.Context, group backend.NodeGroup, record *Record) error 
 		saved := cmp.Or(record.Before, &Before{})
 		good := backend.Instance{ID: saved.Good.ID, Revision: saved.Good.Revision, MachineType: saved.Good.MachineType}
 		err := reverter.Revert(ctx, saved.Backup, good)
-		oldLeft := backend.Filter(backend.Active(before.Instances), func(i backend.Instance) bool { return slices.Contains(record.Old, i.ID) })
+		oldLeft := lists.Filter(backend.Active(before.Instances), func(i backend.Instance) bool { return slices.Contains(record.Old, i.ID) })
 		if errors.Is(err, backend.ErrCannotRevert) && saved.Backup != nil && len(oldLeft) >= record.Count {
 			// No old node has to be launched, so the pool can still be as it was before this rollout.
 			err = reverter.Revert(ctx, saved.Backup, backend.Instance{})
@@ -57,11 +58,11 @@ func Revert(ctx context.Context, group backend.NodeGroup, record *Record) error 
 	}
 	if record.Old == nil {
 		// With no record of the start, they are those that the revert has just left behind.
-		wasCurrent := backend.Filter(before.Instances, func(i backend.Instance) bool { return !i.Earlier })
+		wasCurrent := lists.Filter(before.Instances, func(i backend.Instance) bool { return !i.Earlier })
 		isAbandoned = func(i backend.Instance) bool { return i.Earlier && backend.Contains(wasCurrent, i.ID) }
 		record.Old = append([]string{}, backend.IDs(slices.DeleteFunc(slices.Clone(after.Instances), isAbandoned))...)
 	}
-	record.Abandoned = append([]string{}, backend.IDs(backend.Filter(after.Instances, isAbandoned))...)
+	record.Abandoned = append([]string{}, backend.IDs(lists.Filter(after.Instances, isAbandoned))...)
 	return record.Save(ctx)
 }
 

@@ -8,13 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // learnLabels gives the templates the labels that the new nodes turn out to share with the old ones. Those may come
 // from user data that cannot be read, and without them no further node would seem to help a pod that selects one.
 func (r *run) learnLabels(v view) {
 	joined := v.ready(v.new)
-	old := backend.Filter(v.outdated, func(i backend.Instance) bool { return v.nodes[i.ID].Name != "" })
+	old := lists.Filter(v.outdated, func(i backend.Instance) bool { return v.nodes[i.ID].Name != "" })
 	if len(joined) == 0 || len(old) == 0 || len(r.Templates) == 0 {
 		return
 	}

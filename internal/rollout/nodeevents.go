@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/redact"
 )
 
@@ -61,7 +62,7 @@ func (r *run) notifyFailure(failure *Failure) {
 
 // notifyReplaced tells of those of a cloud roll's old instances that have gone, and returns the rest.
 func (r *run) notifyReplaced(old []backend.Instance, v view) []backend.Instance {
-	left := backend.Filter(old, func(i backend.Instance) bool {
+	left := lists.Filter(old, func(i backend.Instance) bool {
 		return backend.Contains(v.active, i.ID) && !backend.Contains(v.new, i.ID)
 	})
 	for range len(old) - len(left) {

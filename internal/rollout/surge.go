@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
 
@@ -87,6 +88,6 @@ func (r *run) launchesAfterDrain(v view) bool {
 
 // needsReplacement reports whether the cloud is to launch another instance in place of a drained one.
 func (r *run) needsReplacement(v view, drained backend.Instance) bool {
-	stillOutdated := backend.Filter(v.outdated, func(i backend.Instance) bool { return i.ID != drained.ID })
+	stillOutdated := lists.Filter(v.outdated, func(i backend.Instance) bool { return i.ID != drained.ID })
 	return v.from[drained.ID] == nil && v.total() <= r.totalFor(v, len(stillOutdated))
 }

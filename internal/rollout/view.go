@@ -9,6 +9,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
 
@@ -85,7 +86,7 @@ func (r *run) observe(ctx context.Context) (view, error) {
 }
 
 func (r *run) stillActive(instances []backend.Instance) []backend.Instance {
-	return backend.Filter(backend.Active(instances), func(i backend.Instance) bool { return !r.terminated[i.ID] })
+	return lists.Filter(backend.Active(instances), func(i backend.Instance) bool { return !r.terminated[i.ID] })
 }
 
 // withCluster returns the view with what the cluster's cache says now.
@@ -145,7 +146,7 @@ func (r *run) track(v view) {
 }
 
 func (v view) ready(instances []backend.Instance) []backend.Instance {
-	return backend.Filter(instances, func(i backend.Instance) bool { return v.nodes[i.ID].Ready })
+	return lists.Filter(instances, func(i backend.Instance) bool { return v.nodes[i.ID].Ready })
 }
 
 // names returns those of the instances' nodes.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // zoneBalance keeps a roll from ending with uneven zones, which the cloud could
@@ -41,7 +42,7 @@ func (r *run) balanceZones(v *view) {
 		}
 	}
 	for {
-		v.outdated = append(v.outdated, backend.Filter(v.current, b.isMisplaced)...)
+		v.outdated = append(v.outdated, lists.Filter(v.current, b.isMisplaced)...)
 		v.current = slices.DeleteFunc(v.current, b.isMisplaced)
 		next, found := b.nextMisplaced(*v, r.notDraining(v.current))
 		if !found {
@@ -54,12 +55,12 @@ func (r *run) balanceZones(v *view) {
 // nextMisplaced returns the emptiest instance of a zone that has too many.
 func (b *zoneBalance) nextMisplaced(v view, current []backend.Instance) (backend.Instance, bool) {
 	crowded := b.crowdedZone(current, v.target)
-	inZone := backend.Filter(current, func(i backend.Instance) bool { return i.Zone == crowded })
+	inZone := lists.Filter(current, func(i backend.Instance) bool { return i.Zone == crowded })
 	if len(v.ready(inZone)) < len(inZone) {
 		return backend.Instance{}, false // The one that is starting has no pods to move, and so will be the one to go.
 	}
 	// The plan neither counted nor checked moving the pods of a node that was current.
-	movable := backend.Filter(inZone, func(i backend.Instance) bool {
+	movable := lists.Filter(inZone, func(i backend.Instance) bool {
 		return !b.initial[i.ID] || v.nodes[i.ID].Pods == 0 || v.nodes[i.ID].SoftTainted
 	})
 	// Without a limit, a zone that has run out of machines would have us try for ever.

@@ -3,8 +3,6 @@
 package source
 
 import (
-	"strconv"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/backend"
@@ -12,6 +10,7 @@ import (
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // Change is what a tool will do to one node group.
@@ -67,9 +66,4 @@ func Names(nodes []*corev1.Node) []string {
 }
 
 // Count words a number of nodes.
-func Count(nodes int) string {
-	if nodes == 1 {
-		return "1 node"
-	}
-	return strconv.Itoa(nodes) + " nodes"
-}
+func Count(nodes int) string { return plural.Count(nodes, "node") }

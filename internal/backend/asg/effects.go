@@ -8,8 +8,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/poolspec"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const onExternalTemplate = "replace with `launchTemplate.version`"

@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // group is a live Auto Scaling group, with Poolwright's tags decoded. It is the Native of an Observed.
@@ -96,7 +97,7 @@ func (g *group) instances() []backend.Instance {
 
 // uncovered returns the active instances that were launched from none of the versions, nor from an equivalent one.
 func (g *group) uncovered(versions ...*launch.Version) []backend.Instance {
-	return backend.Filter(backend.Active(g.instances()), func(m backend.Instance) bool { return !covered(m, versions) })
+	return lists.Filter(backend.Active(g.instances()), func(m backend.Instance) bool { return !covered(m, versions) })
 }
 
 func covered(instance backend.Instance, versions []*launch.Version) bool {

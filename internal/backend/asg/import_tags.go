@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/bootstrap"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // inferMetadata fills in the metadata of a group that has none. Poolwright puts a pool's labels and

@@ -15,6 +15,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // backup is what Apply changes on a group, but for the bounds and the launch settings, which the checkpoint
@@ -173,7 +174,7 @@ func (s launchSettings) launching(machineType string, version *launch.Version) l
 
 // earlierSubnets returns the saved subnets, unless the good instance is outside them. It then returns those of the instances like it.
 func (g *group) earlierSubnets(ctx context.Context, saved []string, good backend.Instance) ([]string, error) {
-	alike := backend.Filter(g.instances(), func(i backend.Instance) bool { return i.Revision == good.Revision })
+	alike := lists.Filter(g.instances(), func(i backend.Instance) bool { return i.Revision == good.Revision })
 	i := slices.IndexFunc(alike, func(i backend.Instance) bool { return i.ID == good.ID })
 	if i < 0 || g.metadata.adopted.source != "" || slices.Contains(g.metadata.accepted, alike[i].Zone) {
 		return saved, nil

@@ -14,8 +14,8 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/poolspec"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file maps the settings that a config update changes, both ways.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/poolspec"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 var (

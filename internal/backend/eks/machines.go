@@ -11,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Machines implements backend.MachineReader. Where EC2 does not answer, a group still knows its capacity type and its release.
@@ -36,7 +37,7 @@ func (b *Backend) Machines(ctx context.Context, pools []backend.Observed, others
 // addRelease gives the group's release to the machines that run it, and returns it with what EC2 has said of its AMI.
 func (g *group) addRelease(machines map[string]backend.Machine) backend.Image {
 	var ami backend.Image
-	current := backend.Filter(g.instances(), func(i backend.Instance) bool { return g.runsItsRelease(i, machines[i.ID].Image) })
+	current := lists.Filter(g.instances(), func(i backend.Instance) bool { return g.runsItsRelease(i, machines[i.ID].Image) })
 	for _, instance := range current {
 		ami = cmp.Or(ami, machines[instance.ID].Image)
 	}

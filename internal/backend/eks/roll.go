@@ -12,6 +12,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/progress"
 )
 
@@ -52,7 +53,7 @@ func (b *Backend) Roll(ctx context.Context, want backend.Desired, mayBegin func(
 			return err
 		}
 	}
-	if kept := backend.Filter(g.instances(), g.awaitsRoll); len(kept) > 0 {
+	if kept := lists.Filter(g.instances(), g.awaitsRoll); len(kept) > 0 {
 		progress.From(ctx).Send(progress.Event{
 			Status: progress.Warning, Stage: "old nodes kept",
 			Detail: fmt.Sprintf("EKS finished the update and kept %d of the machines; poolwright roll replaces them", len(kept)),

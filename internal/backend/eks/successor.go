@@ -10,8 +10,8 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/lineage"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 func successor(resolved backend.Desired, old []backend.Observed) backend.Desired {

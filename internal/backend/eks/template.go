@@ -9,8 +9,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/scaling"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // ensureVersion returns the template version to launch, or nil for a group with no template.

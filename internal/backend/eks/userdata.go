@@ -9,8 +9,8 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // EKS takes new user data only by replacing every node. This file says which differences are worth that.

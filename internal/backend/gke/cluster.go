@@ -9,7 +9,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/gcpapi"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // cluster holds what a pool takes from its cluster.

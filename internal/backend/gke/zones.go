@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
 )
@@ -51,7 +51,7 @@ func (b *Backend) waitRunning(ctx context.Context, at address, count int, zones 
 		if err != nil {
 			return false, err
 		}
-		inZones := backend.Filter(p.instances(), func(i backend.Instance) bool { return slices.Contains(zones, i.Zone) })
+		inZones := lists.Filter(p.instances(), func(i backend.Instance) bool { return slices.Contains(zones, i.Zone) })
 		running := len(backend.InService(inZones))
 		detail := fmt.Sprintf("%d of %d machines running in the zones that stay", running, count)
 		if failure := p.launchFailure(); failure != "" {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file builds the plan's changes for differences in version metadata, which no field shows.

@@ -11,9 +11,9 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/tagcodec"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // MetadataTag holds what a resource has no field for. See package tagcodec for the format.

@@ -14,8 +14,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/memo"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // network is a subnet or a security group.

@@ -10,8 +10,8 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Launch is a pool with every reference looked up: all that a template

@@ -7,7 +7,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 func (w *wanted) initialBootstrapChange() []backend.Change {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/ocean/spotapi"
 	"github.com/poolwright/poolwright/internal/backend/tagcodec"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/rollout/checkpoint"
 )
 

@@ -15,9 +15,9 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/ocean/spotapi"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // A launch spec tells only when it was last updated. Nodes from between our last write and that

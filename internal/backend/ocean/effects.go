@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 var subnetRule = backend.Rule{Effect: backend.Roll, Unless: "live if subnets are only added"}
@@ -58,7 +58,7 @@ func disruption(path string, want backend.Desired, live backend.Observed) (backe
 		if !g.marked() {
 			next.metadata.adoptedTypes = nil // Adoption keeps such nodes, but later ones will differ from them.
 		}
-		rollsIf(len(backend.Filter(next.instances(), next.hasWrongType)) > 0)
+		rollsIf(len(lists.Filter(next.instances(), next.hasWrongType)) > 0)
 	case "kubernetesVersion":
 		rollsIf(g.spec.ImageID != next.spec.ImageID || !g.sameBootstrap(next))
 	case "taints":

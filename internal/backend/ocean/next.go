@@ -6,9 +6,9 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/backend/poolspec"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file works out what a group will be after a write. Plan and Apply share it, so they cannot disagree.

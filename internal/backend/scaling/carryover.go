@@ -10,7 +10,7 @@ import (
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // nodegroupLabelTag tells the autoscaler which node group the nodes of an empty group would belong to.

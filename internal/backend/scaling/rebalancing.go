@@ -8,7 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/poll"
 )
 
@@ -19,7 +19,7 @@ func (g *Group) RebalancingPaused() bool { return g.TagMap[pausedTag] != "" }
 // these subnets and zones: one that is outside them, or one in a zone with too many.
 func (g *Group) wouldRebalance(ctx context.Context, subnets, zones []string) (bool, error) {
 	// An instance in standby is outside the count that AWS evens out.
-	active := backend.Filter(g.ActiveInstances(), func(i backend.Instance) bool { return i.State != backend.Standby })
+	active := lists.Filter(g.ActiveInstances(), func(i backend.Instance) bool { return i.State != backend.Standby })
 	if len(active) == 0 {
 		return false, nil
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/bootstrap"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Region holds the clients and caches through which one backend reaches one region.

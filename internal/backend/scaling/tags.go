@@ -15,7 +15,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // AutoscalerPrefix starts the keys that the cluster autoscaler reads.
@@ -79,7 +79,7 @@ func (g *Group) Retag(ctx context.Context, edit launch.TagEdit, onDisks map[stri
 		return err
 	}
 	before := backend.IDs(g.ObservedInstances())
-	meanwhile := backend.Filter(now[0].ObservedInstances(), func(m backend.Instance) bool { return !slices.Contains(before, m.ID) })
+	meanwhile := lists.Filter(now[0].ObservedInstances(), func(m backend.Instance) bool { return !slices.Contains(before, m.ID) })
 	return g.tagWhenVisible(ctx, meanwhile, edit, onDisks)
 }
 
@@ -140,7 +140,7 @@ func (g *Group) tagWhenVisible(ctx context.Context, targets []backend.Instance, 
 			return err
 		}
 		tagged := instanceIDs(instances)
-		targets = backend.Filter(backend.Active(targets), func(i backend.Instance) bool { return !slices.Contains(tagged, i.ID) })
+		targets = lists.Filter(backend.Active(targets), func(i backend.Instance) bool { return !slices.Contains(tagged, i.ID) })
 		if len(targets) > 0 {
 			return errStaleRead
 		}

@@ -16,8 +16,8 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/backend/awsapi"
 	"github.com/poolwright/poolwright/internal/backend/launch"
-	"github.com/poolwright/poolwright/internal/backend/lists"
 	"github.com/poolwright/poolwright/internal/chanlock"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/progress"
 )
 

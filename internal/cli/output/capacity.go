@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // This file words capacity and cost.
@@ -93,7 +94,7 @@ func describeCapacity(c *plan.Capacity) string {
 	if c.After != nil {
 		after, suffix = *c.After, ""
 	}
-	nodes := Count(after.Nodes, "node")
+	nodes := plural.Count(after.Nodes, "node")
 	if before.Nodes != after.Nodes {
 		nodes = fmt.Sprintf("%d → %s", before.Nodes, nodes)
 	}

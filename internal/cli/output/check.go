@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // Check writes the verdict on another tool's changes.
@@ -19,7 +20,7 @@ func checkSummary(result *plan.Plan) string {
 	}
 	counts := countFindings(result)
 	if unchecked := result.Unchecked(); unchecked > 0 {
-		counts = append([]string{Count(unchecked, "change") + " not checked"}, counts...)
+		counts = append([]string{plural.Count(unchecked, "change") + " not checked"}, counts...)
 	} else if result.Blockers() == 0 {
 		counts = append([]string{"no blocker"}, counts...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // CommentBytes is the most that Comment returns. GitHub takes 65,536 characters, which leaves room for a header and a link.
@@ -136,7 +137,7 @@ func leftOut(parts []part) string {
 	var words []string
 	for kind, count := range counts {
 		if count > 0 {
-			words = append(words, Count(count, partNouns[kind]))
+			words = append(words, plural.Count(count, partNouns[kind]))
 		}
 	}
 	return "**Too long for a comment.** Left out: " + strings.Join(words, ", ") + "."

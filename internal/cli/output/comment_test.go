@@ -9,6 +9,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // longResult has its warnings first, then its blockers, and last a change that was not checked.
@@ -60,8 +61,8 @@ func TestACutCommentKeepsWhatMattersMost(t *testing.T) {
 				"blocker": test.blockers - named, "blocker explanation": test.blockers - explained,
 				"warning": test.warnings - strings.Count(comment, "| warning |"),
 			} {
-				if missing > 0 && !strings.Contains(notice, " "+Count(missing, noun)+",") {
-					t.Errorf("%s are missing, and the comment says:%s", Count(missing, noun), notice)
+				if missing > 0 && !strings.Contains(notice, " "+plural.Count(missing, noun)+",") {
+					t.Errorf("%s are missing, and the comment says:%s", plural.Count(missing, noun), notice)
 				}
 			}
 			wantWholeTables(t, comment)

@@ -11,6 +11,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // Of a list that is longer than longFrom, the browser lays out only what is in view.
@@ -44,9 +45,9 @@ func countOf(s severity, findings []impact.Finding) (count int) {
 
 func (s severity) count(n int) string {
 	if s == severityAllowed {
-		return Count(n, "allowed blocker")
+		return plural.Count(n, "allowed blocker")
 	}
-	return Count(n, s.name)
+	return plural.Count(n, s.name)
 }
 
 func findingTags(findings []impact.Finding) g.Node {

@@ -12,6 +12,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 const (
@@ -159,7 +160,7 @@ func nodeChart(pageNodes int, sides ...side) g.Node {
 	zones = slices.Compact(zones)
 	draw := func(s side, zone string) g.Node {
 		nodes := s.in(zone)
-		count := literal(Count(len(nodes), "node"))
+		count := literal(plural.Count(len(nodes), "node"))
 		if s.unknown {
 			count = unknownValue()
 		}
@@ -215,7 +216,7 @@ func strips(nodes []drawnNode, columns int) g.Node {
 		switch {
 		case look.ofOne == "" && len(same) == len(nodes): // The side's title has this count.
 		case look.ofOne == "":
-			count = literal(Count(len(same), "node") + ":")
+			count = literal(plural.Count(len(same), "node") + ":")
 		case len(same) == 1:
 			count = tag(look.tone, number+" "+look.ofOne)
 		default:

@@ -11,6 +11,7 @@ import (
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // A page with indexFrom resources to show, or more, lists them first.
@@ -59,7 +60,7 @@ func (p planPage) resourceSections() g.Node {
 			h.H2(h.ID("index"), literal("Overview")), list("index card", index))),
 		g.If(len(shown) > 0, h.Section(g.If(len(shown) > longFrom, h.Class("long")), g.Group(shown))),
 		g.If(len(folded) > 0, h.Details(h.Class("unchanged long"),
-			h.Summary(h.H2(literal(Count(len(folded), "unchanged resource")))), g.Group(folded))),
+			h.Summary(h.H2(literal(plural.Count(len(folded), "unchanged resource")))), g.Group(folded))),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 	"github.com/poolwright/poolwright/internal/status"
 )
 
@@ -102,7 +103,7 @@ func groupIndexRow(group nodeGroup) g.Node {
 		return usageBars(usage{true, *group.Capacity.CPURequested, *group.Capacity.MemoryRequested})
 	})
 	return h.Li(spaced(
-		h.Div(spaced(link(group.id, literal(group.name)), g.If(group.exists(), h.Small(literal(Count(group.Machines, "machine")))))),
+		h.Div(spaced(link(group.id, literal(group.name)), g.If(group.exists(), h.Small(literal(plural.Count(group.Machines, "machine")))))),
 		h.Div(load), h.Div(groupTags(group))))
 }
 
@@ -168,7 +169,7 @@ func spotFact(in status.Inventory) g.Node {
 		return fact("Spot", unknownValue())
 	}
 	return fact("Spot", literal(percent(float64(*in.Spot)/float64(in.Machines))),
-		literal(fmt.Sprintf("%d of %s", *in.Spot, Count(in.Machines, "machine"))))
+		literal(fmt.Sprintf("%d of %s", *in.Spot, plural.Count(in.Machines, "machine"))))
 }
 
 // inventoryFacts says what a group's machines run.
@@ -218,7 +219,7 @@ func ageOf(image status.Image) string {
 	if image.AgeDays == nil {
 		return "age " + notKnown
 	}
-	return Count(*image.AgeDays, "day") + " old"
+	return plural.Count(*image.AgeDays, "day") + " old"
 }
 
 func describeSkew(k status.Kubelet) string {
@@ -228,9 +229,9 @@ func describeSkew(k status.Kubelet) string {
 	case *k.MinorsBehind == 0:
 		return "no skew"
 	case *k.MinorsBehind < 0:
-		return Count(-*k.MinorsBehind, "minor version") + " ahead"
+		return plural.Count(-*k.MinorsBehind, "minor version") + " ahead"
 	default:
-		return Count(*k.MinorsBehind, "minor version") + " behind"
+		return plural.Count(*k.MinorsBehind, "minor version") + " behind"
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	g "maragu.dev/gomponents"
 
+	"github.com/poolwright/poolwright/internal/plural"
 	"github.com/poolwright/poolwright/internal/status"
 )
 
@@ -54,12 +55,12 @@ func troublesOf(group nodeGroup) (troubles []trouble) {
 			}
 		}
 		if nodes > 0 {
-			troubles = append(troubles, trouble{limit.verdict, limit.words, Count(nodes, "kubelet") + " " + limit.words})
+			troubles = append(troubles, trouble{limit.verdict, limit.words, plural.Count(nodes, "kubelet") + " " + limit.words})
 		}
 	}
 	if group.ready != nil && *group.ready < group.wanted {
 		tag := fmt.Sprintf("%d not Ready", group.wanted-*group.ready)
-		troubles = append(troubles, trouble{nodesNotReady, tag, fmt.Sprintf("%d of %s Ready", *group.ready, Count(group.wanted, "node"))})
+		troubles = append(troubles, trouble{nodesNotReady, tag, fmt.Sprintf("%d of %s Ready", *group.ready, plural.Count(group.wanted, "node"))})
 	}
 	switch state := group.state(); {
 	case state == "" || state == upToDate:
@@ -141,16 +142,16 @@ func statusSummary(found *status.Status) string {
 	for _, pool := range found.Pools {
 		machines += pool.Machines
 	}
-	counts, groupNoun := []string{Count(len(found.Clusters), "cluster")}, "node group"
+	counts, groupNoun := []string{plural.Count(len(found.Clusters), "cluster")}, "node group"
 	if len(found.Pools) > 0 {
-		counts, groupNoun = append(counts, Count(len(found.Pools), "pool")), "other node group"
+		counts, groupNoun = append(counts, plural.Count(len(found.Pools), "pool")), "other node group"
 	}
 	if groups > 0 {
-		counts = append(counts, Count(groups, groupNoun))
+		counts = append(counts, plural.Count(groups, groupNoun))
 	}
-	text := strings.Join(append(counts, Count(machines, "machine")), ", ") + "."
+	text := strings.Join(append(counts, plural.Count(machines, "machine")), ", ") + "."
 	if len(found.LeftOut) > 0 {
-		return Count(len(found.LeftOut), "cluster") + " left out. Of the rest: " + text
+		return plural.Count(len(found.LeftOut), "cluster") + " left out. Of the rest: " + text
 	}
 	return text
 }

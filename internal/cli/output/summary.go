@@ -10,6 +10,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/plan"
+	"github.com/poolwright/poolwright/internal/plural"
 )
 
 // actionStyle is how an action is shown, in every format that people read.
@@ -35,14 +36,6 @@ func styleOf(action plan.Action) actionStyle {
 		}
 	}
 	return actionStyle{action: action}
-}
-
-// Count returns a number with its noun, as in "1 node" or "2 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 func nameOf(r plan.Resource) string {
@@ -96,22 +89,22 @@ func headline(r plan.Resource) string {
 	}
 	switch r.Action {
 	case plan.Create:
-		return text + " with " + Count(nodes.Target, "node")
+		return text + " with " + plural.Count(nodes.Target, "node")
 	case plan.Update:
 		text += " in place"
 	case plan.Roll:
-		text += " " + Count(nodes.Outdated, "node")
+		text += " " + plural.Count(nodes.Outdated, "node")
 		if nodes.Outdated == 0 {
 			text = "roll, with no node to replace"
 		}
 		if r.Strategy == plan.Native {
-			text = "the cloud rolls " + Count(nodes.Outdated, "node")
+			text = "the cloud rolls " + plural.Count(nodes.Outdated, "node")
 		}
 		if r.Strategy == plan.Successor && nodes.Outdated > 0 {
 			text += " into a new pool"
 		}
 	case plan.Replace, plan.Delete:
-		text += " the pool and its " + Count(nodes.Current, "node")
+		text += " the pool and its " + plural.Count(nodes.Current, "node")
 		if nodes.Current == 0 {
 			text = string(r.Action) + " the empty pool"
 		}
@@ -121,7 +114,7 @@ func headline(r plan.Resource) string {
 		text += fmt.Sprintf(", %d at a time", nodes.AtOnce)
 	}
 	if nodes.Target != nodes.Current && r.Action != plan.Delete {
-		text += fmt.Sprintf(", %d → %s", nodes.Current, Count(nodes.Target, "node"))
+		text += fmt.Sprintf(", %d → %s", nodes.Current, plural.Count(nodes.Target, "node"))
 	}
 	return text
 }
@@ -166,7 +159,7 @@ func summary(p *plan.Plan) string {
 		text = fmt.Sprintf("Plan: %d to roll back.", countRollbacks(p))
 	}
 	if !p.Pending() {
-		text = "No changes. " + Count(len(p.Resources), "resource") + " checked."
+		text = "No changes. " + plural.Count(len(p.Resources), "resource") + " checked."
 		if len(p.Resources) == 0 {
 			text = "No changes."
 		}
@@ -175,7 +168,7 @@ func summary(p *plan.Plan) string {
 		text += " " + strings.Join(findings, ", ") + "."
 	}
 	if len(p.LeftOut) > 0 {
-		text = "Incomplete: " + Count(len(p.LeftOut), "cluster") + " left out. Of the rest: " + strings.TrimPrefix(text, "Plan: ")
+		text = "Incomplete: " + plural.Count(len(p.LeftOut), "cluster") + " left out. Of the rest: " + strings.TrimPrefix(text, "Plan: ")
 	}
 	return text
 }
@@ -224,7 +217,7 @@ func countFindings(p *plan.Plan) []string {
 		noun  string
 	}{{p.Blockers(), "blocker"}, {allowed, "allowed blocker"}, {warnings, "warning"}, {silenced, "allowed warning"}} {
 		if kind.count > 0 {
-			findings = append(findings, Count(kind.count, kind.noun))
+			findings = append(findings, plural.Count(kind.count, kind.noun))
 		}
 	}
 	return findings
@@ -248,7 +241,7 @@ func Outcome(p *plan.Plan, noRoll bool) (text string, pending bool) {
 	text = "Done: " + strings.Join(parts, ", ") + "."
 	for _, r := range done {
 		if final := r.Nodes.Final; final != nil && *final != r.Nodes.Target {
-			text += fmt.Sprintf(" %s has %s, where the plan had %d.", nameOf(r), Count(*final, "node"), r.Nodes.Target)
+			text += fmt.Sprintf(" %s has %s, where the plan had %d.", nameOf(r), plural.Count(*final, "node"), r.Nodes.Target)
 		}
 	}
 	return text, deferred > 0

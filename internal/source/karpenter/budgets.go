@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const (
@@ -68,7 +69,7 @@ func driftAtOnce(pool *cluster.NodePool, nodes int, at time.Time) (now, most int
 	now = allowedAt(at)
 	most = now
 	// More is allowed only as some budget's window ends.
-	for _, budget := range filter(budgets, func(budget driftBudget) bool { return budget.schedule != nil }) {
+	for _, budget := range lists.Filter(budgets, func(budget driftBudget) bool { return budget.schedule != nil }) {
 		start := at.Add(-budget.duration)
 		for range maxWindows {
 			start = budget.schedule.Next(start)

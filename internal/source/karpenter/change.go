@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -181,7 +182,7 @@ func (p *poolEdit) replace(drifted []*corev1.Node) {
 	if len(drifted) == 0 {
 		return
 	}
-	going := filter(drifted, func(node *corev1.Node) bool { return node.Annotations[cluster.DoNotDisrupt] != "true" })
+	going := lists.Filter(drifted, func(node *corev1.Node) bool { return node.Annotations[cluster.DoNotDisrupt] != "true" })
 	now, most := driftAtOnce(p.after, len(p.nodes), p.snapshot.Time)
 	drift, surge := fmt.Sprintf("%d of %s will drift", len(drifted), source.Count(len(p.nodes))), p.staticSurge()
 	switch {

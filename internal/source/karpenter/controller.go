@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file looks for Karpenter itself. Its objects outlast it, and go on saying that they are Ready.
@@ -25,7 +26,7 @@ func isController(labels map[string]string, spec *corev1.PodSpec) bool {
 
 // ControllerPods returns those that run Karpenter, or are to.
 func ControllerPods(s *cluster.Snapshot) []*corev1.Pod {
-	return filter(s.Pods, func(pod *corev1.Pod) bool {
+	return lists.Filter(s.Pods, func(pod *corev1.Pod) bool {
 		lasts := !cluster.PodFinished(pod) && !cluster.RunsToCompletion(pod) && pod.DeletionTimestamp == nil
 		return lasts && isController(pod.Labels, &pod.Spec)
 	})
@@ -36,7 +37,7 @@ type controller struct{ installed, ready bool }
 
 func findController(s *cluster.Snapshot) controller {
 	pods := ControllerPods(s)
-	deployments := filter(s.Deployments, func(d *appsv1.Deployment) bool {
+	deployments := lists.Filter(s.Deployments, func(d *appsv1.Deployment) bool {
 		return d.Name == controllerName || isController(d.Labels, &d.Spec.Template.Spec)
 	})
 	runs := func(d *appsv1.Deployment) bool {

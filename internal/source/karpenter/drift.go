@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -42,7 +43,7 @@ func (p *poolEdit) releasesDrift() bool {
 // It gives the effect Roll to each field that is a cause.
 func (p *poolEdit) drifted() (byEdit, already []*corev1.Node) {
 	byTemplate := backend.HasEffect(poolFields(p.before, p.after), backend.Roll)
-	byClass := backend.HasEffect(filter(p.fields, p.isClassField), backend.Roll)
+	byClass := backend.HasEffect(lists.Filter(p.fields, p.isClassField), backend.Roll)
 	required, requires := newRequirements(p.before.Spec.Template.Spec.Requirements), newRequirements(p.after.Spec.Template.Spec.Requirements)
 	for _, node := range p.nodes {
 		labels, claim := node.Labels, p.claims[node.Name]

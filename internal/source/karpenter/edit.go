@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // objectSet is Karpenter's objects at one time.
@@ -139,14 +140,15 @@ func (e *editor) subnetsOf(class, live *cluster.NodeClass) (subnets []cluster.No
 	unresolved := slices.Clone(class.SubnetTerms)
 	for _, other := range e.snapshot.NodeClasses {
 		isOwn := func(term string) bool { return slices.Contains(class.SubnetTerms, term) }
-		within := len(filter(other.SubnetTerms, isOwn)) == len(other.SubnetTerms) && (len(other.SubnetTerms) > 0 || len(class.SubnetTerms) == 0)
+		within := len(lists.Filter(other.SubnetTerms, isOwn)) == len(other.SubnetTerms) &&
+			(len(other.SubnetTerms) > 0 || len(class.SubnetTerms) == 0)
 		if within && (other == live || len(other.Subnets) > 0) {
-			unresolved = filter(unresolved, func(term string) bool { return !slices.Contains(other.SubnetTerms, term) })
+			unresolved = lists.Filter(unresolved, func(term string) bool { return !slices.Contains(other.SubnetTerms, term) })
 		}
 		for _, subnet := range other.Subnets {
 			if within || isOwn(subnet.ID) {
 				subnets = append(subnets, subnet)
-				unresolved = filter(unresolved, func(term string) bool { return term != subnet.ID })
+				unresolved = lists.Filter(unresolved, func(term string) bool { return term != subnet.ID })
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -118,7 +119,7 @@ func (l *liveCluster) classOfNode(node *corev1.Node) *cluster.NodeClass {
 
 // sizedAs returns the nodes that have just the room that a class's new nodes of their types will have.
 func (l *liveCluster) sizedAs(nodes []*corev1.Node, class *cluster.NodeClass) []*corev1.Node {
-	return filter(nodes, func(node *corev1.Node) bool {
+	return lists.Filter(nodes, func(node *corev1.Node) bool {
 		claim := l.claims[node.Name]
 		return sameSizes(l.classOfNode(node), class) && (claim == nil || !claim.Drifted)
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 const zoneIDLabel = "topology.k8s.aws/zone-id"
@@ -78,7 +79,7 @@ func (o offer) isTypeKey(key string) bool {
 func (o offer) allowed(machines []*corev1.Node, tested func(key string) bool) []*corev1.Node {
 	onTypes := maps.Clone(o.requires)
 	maps.DeleteFunc(onTypes, func(key string, _ []cluster.Requirement) bool { return !tested(key) })
-	return filter(machines, func(machine *corev1.Node) bool { return onTypes.match(machine.Labels) })
+	return lists.Filter(machines, func(machine *corev1.Node) bool { return onTypes.match(machine.Labels) })
 }
 
 // confirmed returns the nodes that the pool is known to be able to launch.
@@ -110,7 +111,7 @@ func (o offer) poolChoices() []schedule.Choice {
 		cluster.KarpenterGroup + "/registered": "true", cluster.KarpenterGroup + "/initialized": "true",
 	}
 	maps.Copy(fixed, o.labels)
-	choices := []schedule.Choice{filter(schedule.Choice{fixed}, o.allowsAll)}
+	choices := []schedule.Choice{lists.Filter(schedule.Choice{fixed}, o.allowsAll)}
 	placement := []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, zoneIDLabel, capacityTypeLabel}
 	for _, key := range slices.Sorted(maps.Keys(o.requires)) {
 		if _, isFixed := fixed[key]; !isFixed && !o.isTypeKey(key) && !o.isOwnKey(key) && !slices.Contains(placement, key) {
@@ -171,7 +172,7 @@ func (o offer) orAbsent(key string, choice schedule.Choice) schedule.Choice {
 // launchKeys returns the provider's labels that follow from how a machine is launched, and that the pool or a pod has a say on.
 func (o offer) launchKeys() []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(o.requires)), maps.Keys(o.asked()))
-	return filter(sortedSet(keys), func(key string) bool { return o.isOwnKey(key) && !o.followsType(key) })
+	return lists.Filter(sortedSet(keys), func(key string) bool { return o.isOwnKey(key) && !o.followsType(key) })
 }
 
 // runningChoice returns the values of such a label that the pool names or that its nodes have.
@@ -181,7 +182,7 @@ func (o offer) runningChoice(key string) schedule.Choice {
 		return o.choice(key, []string{"default", "dedicated"})
 	}
 	nodes := o.nodesOf[o.pool.Name]
-	labelled := filter(nodes, func(node *corev1.Node) bool { return node.Labels[key] != "" })
+	labelled := lists.Filter(nodes, func(node *corev1.Node) bool { return node.Labels[key] != "" })
 	for _, node := range labelled {
 		values = append(values, node.Labels[key])
 	}
@@ -218,7 +219,7 @@ func (o offer) zones() []string {
 	for _, node := range o.snapshot.Nodes {
 		zones = append(zones, node.Labels[corev1.LabelTopologyZone])
 	}
-	return filter(sortedSet(zones), func(zone string) bool { return zone != "" })
+	return lists.Filter(sortedSet(zones), func(zone string) bool { return zone != "" })
 }
 
 func (o offer) zoneChoice(zones []string) schedule.Choice {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Karpenter's own operators.
@@ -162,7 +163,7 @@ func examples(operator corev1.NodeSelectorOperator, values []string) []string {
 func (rs requirements) named(key string) (values []string, closed bool) {
 	for _, r := range rs[key] {
 		if r.Operator == corev1.NodeSelectorOpIn {
-			return filter(sortedSet(r.Values), func(value string) bool { return rs.allows(key, value) }), true
+			return lists.Filter(sortedSet(r.Values), func(value string) bool { return rs.allows(key, value) }), true
 		}
 	}
 	return nil, false
@@ -196,8 +197,4 @@ func sortedSet[T cmp.Ordered](values []T) []T {
 // keysOfBoth returns the keys that either map has, sorted.
 func keysOfBoth[K cmp.Ordered, V any](a, b map[K]V) []K {
 	return sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

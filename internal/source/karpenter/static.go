@@ -13,6 +13,7 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -96,7 +97,7 @@ func (p *poolEdit) kubeletVersion() string {
 
 // staticTypes returns the types that run, if they are what the same requirements gave, or else the cheapest.
 func (p *poolEdit) staticTypes(allowed []*corev1.Node) []*corev1.Node {
-	running := filter(allowed, func(machine *corev1.Node) bool {
+	running := lists.Filter(allowed, func(machine *corev1.Node) bool {
 		return slices.ContainsFunc(p.nodes, func(node *corev1.Node) bool { return typeOf(node) == typeOf(machine) })
 	})
 	changed := slices.ContainsFunc(p.fields, func(field backend.Change) bool { return strings.HasPrefix(field.Path, requirementsPath) })
@@ -118,7 +119,7 @@ func (p *poolEdit) shrinkStatic() {
 		return
 	}
 	pods := map[string]int{}
-	for _, pod := range filter(p.snapshot.Pods, cluster.MustEvict) {
+	for _, pod := range lists.Filter(p.snapshot.Pods, cluster.MustEvict) {
 		pods[pod.Spec.NodeName]++
 	}
 	going := slices.SortedStableFunc(slices.Values(p.nodes), func(a, b *corev1.Node) int { return pods[a.Name] - pods[b.Name] })[:surplus]

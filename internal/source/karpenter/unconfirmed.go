@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file bounds what a pool may be able to launch beyond what is known. A pod that fits only there gets a warning,
@@ -55,13 +56,13 @@ func (o offer) unconfirmed() (all []schedule.NodeOptions, unknown string) {
 	if others, which := o.otherTypes(options, unlisted, resources); which != "" {
 		all, unknowns = slices.Insert(all, 0, others), slices.Insert(unknowns, 0, which)
 	}
-	return filter(all, hasNodes), strings.Join(unknowns, " or ")
+	return lists.Filter(all, hasNodes), strings.Join(unknowns, " or ")
 }
 
 // unlistedKeys returns the labels that follow from the machine type, that the pool or a pod has a say on, and that the table lacks.
 func (o offer) unlistedKeys() []string {
 	keys := sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(o.requires)), maps.Keys(o.asked())))
-	return filter(keys, func(key string) bool {
+	return lists.Filter(keys, func(key string) bool {
 		_, name, _ := strings.Cut(key, "/")
 		switch o.cloud {
 		case catalog.AWS:
@@ -128,7 +129,7 @@ func (o offer) otherTypes(options schedule.NodeOptions, open []string, resources
 		which, resources = "the size of "+strings.Join(unknown, ", "), resources.DeepCopy()
 		resources["nvidia.com/gpu"] = resource.MustParse("8")
 	}
-	names := filter(o.openValues(corev1.LabelInstanceTypeStable), func(name string) bool { return !o.isKnownType(name) })
+	names := lists.Filter(o.openValues(corev1.LabelInstanceTypeStable), func(name string) bool { return !o.isKnownType(name) })
 	options.MinValues = nil
 	options.Choices = append(slices.Clip(options.Choices), o.choice(corev1.LabelInstanceTypeStable, names))
 	for _, key := range slices.Sorted(maps.Keys(o.knownKeys)) {
@@ -163,8 +164,8 @@ func (o offer) unknownNames() []string {
 	sizes, _ := o.requires.named(azureGroup + "/sku-name")
 	families, _ := o.requires.named(o.class.Group + "/instance-family")
 	return slices.Concat(
-		filter(slices.Concat(types, sizes), func(name string) bool { return !o.isKnownType(name) }),
-		filter(families, func(family string) bool { return !ec2Families()[family] }),
+		lists.Filter(slices.Concat(types, sizes), func(name string) bool { return !o.isKnownType(name) }),
+		lists.Filter(families, func(family string) bool { return !ec2Families()[family] }),
 	)
 }
 

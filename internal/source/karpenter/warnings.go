@@ -13,6 +13,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file holds the warnings about an edit that no simulation of the pods would give.
@@ -91,7 +92,7 @@ func (p *poolEdit) warnOfAssumptions() {
 
 // unknownFieldFindings leaves out the fields that the live class has, since the API server has taken those.
 func unknownFieldFindings(class appliedClass, live *cluster.NodeClass) []impact.Finding {
-	unknown := filter(class.unknownFields, func(path string) bool {
+	unknown := lists.Filter(class.unknownFields, func(path string) bool {
 		isLive := func(other string) bool { return strings.HasPrefix("spec."+other+".", path+".") }
 		return live == nil || !slices.ContainsFunc(slices.Collect(maps.Keys(live.Fields)), isLive)
 	})

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -122,7 +123,7 @@ func (a *awsReader) instanceNodes(ctx context.Context, r Resource, group string)
 		return 0, nil, errNoAWS
 	}
 	ids, err := a.AWS.Instances(ctx, a.region(r), group)
-	nodes = filter(a.snapshot.Nodes, func(node *corev1.Node) bool { return slices.Contains(ids, path.Base(node.Spec.ProviderID)) })
+	nodes = lists.Filter(a.snapshot.Nodes, func(node *corev1.Node) bool { return slices.Contains(ids, path.Base(node.Spec.ProviderID)) })
 	return len(ids), nodes, err
 }
 

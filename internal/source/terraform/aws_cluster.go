@@ -11,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -58,7 +59,7 @@ func (a *awsReader) upgrade(change source.Change, r Resource) []source.Change {
 		return nil
 	}
 	oldest := version.MajorMinor(next.Major(), next.Minor()).SubtractMinor(impact.MaxKubeletSkew).String()
-	behind := filter(a.snapshot.Nodes, func(node *corev1.Node) bool { return isNewerMinor(oldest, node.Status.NodeInfo.KubeletVersion) })
+	behind := lists.Filter(a.snapshot.Nodes, func(node *corev1.Node) bool { return isNewerMinor(oldest, node.Status.NodeInfo.KubeletVersion) })
 	if len(behind) == 0 {
 		return nil
 	}
@@ -77,5 +78,5 @@ func droppedAutoModePools(r Resource) []string {
 	if r.After.Get("compute_config.enabled").Empty() {
 		return append(before, "NAME") // Every NodePool of the user's own goes too.
 	}
-	return filter(before, func(pool string) bool { return !slices.Contains(after, pool) })
+	return lists.Filter(before, func(pool string) bool { return !slices.Contains(after, pool) })
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -225,7 +226,7 @@ func (a *awsReader) instanceEvidence(ctx context.Context, r Resource, nodes []*c
 
 // findMembers finds the present nodes of the EKS node groups among some resources.
 func (a *awsReader) findMembers(ctx context.Context, resources []Resource) {
-	groups := filter(resources, func(r Resource) bool { return r.Type == awsNodeGroup })
+	groups := lists.Filter(resources, func(r Resource) bool { return r.Type == awsNodeGroup })
 	named, own := map[resourceID][]*corev1.Node{}, map[resourceID]evidence{}
 	for _, r := range groups {
 		named[r.id()] = a.nodesOf(r, source.EKSLabel, r.Before.Get("node_group_name").text())

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -47,7 +48,7 @@ func launchFields(prefix string, before, after ec2Launch, effect backend.Effect)
 		return nil
 	}
 	var fields []backend.Change
-	for _, path := range filter(nodeSettings, func(path string) bool { return !before.same(after, path) }) {
+	for _, path := range lists.Filter(nodeSettings, func(path string) bool { return !before.same(after, path) }) {
 		changed := field(prefix+path, before.settings.Get(path), after.settings.Get(path), effect)
 		if !slices.Contains([]string{"instance_type", "image_id"}, path) { // The rest are long, or secret.
 			changed.From, changed.To, changed.Note = nil, nil, ""
@@ -104,8 +105,8 @@ func (a *awsReader) findTemplate(r Resource, ref, was templateRef) (template Res
 	if ref.id != "" || (ref.name != "" && ref.idKnown) {
 		return Resource{}, false
 	}
-	created := filter(templates, func(other Resource) bool { return other.Action.Creates() })
-	replaced := filter(created, func(other Resource) bool { return was.names(other.Before) })
+	created := lists.Filter(templates, func(other Resource) bool { return other.Action.Creates() })
+	replaced := lists.Filter(created, func(other Resource) bool { return was.names(other.Before) })
 	if len(replaced) == 1 {
 		return replaced[0], true
 	}
@@ -194,9 +195,9 @@ func (a *awsReader) configuration(r Resource, after bool) ec2Launch {
 	configurations := a.plan.ofType(awsLaunchConfiguration)
 	name, known := side(r).Get("launch_configuration").Text()
 	if !known {
-		created := filter(configurations, func(other Resource) bool { return other.Action.Creates() })
+		created := lists.Filter(configurations, func(other Resource) bool { return other.Action.Creates() })
 		was := r.Before.Get("launch_configuration")
-		if replaced := filter(created, func(other Resource) bool { return other.Before.Get("name").Equal(was) }); len(replaced) == 1 {
+		if replaced := lists.Filter(created, func(other Resource) bool { return other.Before.Get("name").Equal(was) }); len(replaced) == 1 {
 			created = replaced
 		}
 		configuration, found := a.plan.linked(r, created)

@@ -77,13 +77,13 @@ func (p *ec2Prediction) smallestMeeting(requirements Value) (machines []catalog.
 		})
 	}
 	architectures := labelValues(p.nodes, corev1.LabelArchStable)
-	allowed := filter(catalog.Types(catalog.AWS), func(m catalog.MachineType) bool {
+	allowed := lists.Filter(catalog.Types(catalog.AWS), func(m catalog.MachineType) bool {
 		named := requirements.Get("allowed_instance_types").Empty() || lists("allowed_instance_types", m)
 		sized := within("vcpu_count", m.VCPUs) && within("memory_mib", m.MemoryMiB) && within("accelerator_count", m.GPUs+m.NeuronDevices)
 		return named && sized && !lists("excluded_instance_types", m)
 	})
 	// The image decides the architecture, and is taken to keep the present one where the requirements allow.
-	if alike := filter(allowed, func(m catalog.MachineType) bool { return slices.Contains(architectures, m.Arch) }); len(alike) > 0 {
+	if alike := lists.Filter(allowed, func(m catalog.MachineType) bool { return slices.Contains(architectures, m.Arch) }); len(alike) > 0 {
 		allowed = alike
 	}
 	if len(allowed) == 0 {

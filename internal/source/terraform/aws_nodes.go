@@ -13,6 +13,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -137,7 +138,7 @@ func (p *ec2Prediction) addLaunch(ctx context.Context, was, launch ec2Launch) (l
 	unlisted := p.unlisted(p.nodes, merged(oldData.registration, p.before.listed))
 	maps.DeleteFunc(unlisted.labels, func(key, _ string) bool { return !sameData || !newData.maySet(key) })
 	p.change.Notes = append(p.change.Notes, carryOver(templates, unlisted)...)
-	removed := filter(removedLabels(oldData.registration, newData.registration), func(key string) bool { return !newData.maySet(key) })
+	removed := lists.Filter(removedLabels(oldData.registration, newData.registration), func(key string) bool { return !newData.maySet(key) })
 	group.Templates, group.RemovedLabels = append(group.Templates, templates...), append(group.RemovedLabels, removed...)
 	return ""
 }

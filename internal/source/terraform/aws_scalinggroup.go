@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -106,7 +107,7 @@ func (g *scalingGroup) shrinkAndMove(ctx context.Context, count int) []source.Ch
 	if len(stranded) == 0 || g.change.Action == plan.Roll {
 		return g.shrink(g.change, g.nodes, count, tool)
 	}
-	others := filter(g.nodes, func(node *corev1.Node) bool { return !slices.Contains(stranded, node) })
+	others := lists.Filter(g.nodes, func(node *corev1.Node) bool { return !slices.Contains(stranded, node) })
 	going := slices.Concat(stranded, g.mayGo(others, len(others)-count))
 	removal := impact.Removal{Nodes: source.Names(going), Tool: tool, MaxSurge: max(count-len(others), 0)}
 	return alsoRemove(g.change, removal, fmt.Sprintf("shrink from %s to %d, and leave a zone", source.Count(len(g.nodes)), count))
@@ -166,7 +167,7 @@ func (g *scalingGroup) refresh(ctx context.Context) {
 // outsideZones returns the nodes in zones that the group leaves, unless it does not rebalance.
 func (g *scalingGroup) outsideZones() []*corev1.Node {
 	zones := g.templateZones()
-	return filter(g.nodes, func(node *corev1.Node) bool { return g.rebalances() && !slices.Contains(zones, zoneOf(node)) })
+	return lists.Filter(g.nodes, func(node *corev1.Node) bool { return g.rebalances() && !slices.Contains(zones, zoneOf(node)) })
 }
 
 func (g *scalingGroup) rebalances() bool {

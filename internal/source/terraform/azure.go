@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -109,7 +110,7 @@ func (p aksPool) nodesNamed(name string) []*corev1.Node {
 	if len(nodes) == 0 {
 		nodes = source.WithLabel(p.in.snapshot.Nodes, "agentpool", name)
 	}
-	return filter(nodes, p.sharesCluster)
+	return lists.Filter(nodes, p.sharesCluster)
 }
 
 // sharesCluster compares the node resource group, which a label holds as far as it fits. It is true if either side lacks it.
@@ -171,7 +172,7 @@ var aksReimaging = []string{
 
 // reimagedBy returns those of aksReimaging that the plan changes.
 func (p aksPool) reimagedBy() []string {
-	return filter(aksReimaging, func(path string) bool { return p.owner.Action == Update && p.owner.Changed(path) })
+	return lists.Filter(aksReimaging, func(path string) bool { return p.owner.Action == Update && p.owner.Changed(path) })
 }
 
 // reportReimaging says why a pool rolls, and warns, once for the cluster, of the pools that the plan does not have.
@@ -190,7 +191,7 @@ func (p aksPool) reportReimaging(change *source.Change) {
 			planned[r.Before.Get("name").text()] = true
 		}
 	}
-	others := filter(p.in.snapshot.Nodes, func(node *corev1.Node) bool {
+	others := lists.Filter(p.in.snapshot.Nodes, func(node *corev1.Node) bool {
 		name := node.Labels[source.AKSLabel]
 		return name != "" && !planned[name]
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -237,7 +238,7 @@ func (p aksPool) rotate(change *source.Change) {
 	p.resize(change)
 	p.launch(change, name)
 	change.Group.KeepNameFix = "add the new pool as a resource of its own, and move the workload to it first"
-	leftOver := filter(p.nodesNamed(temporary.text()), func(node *corev1.Node) bool { return !slices.Contains(p.nodes, node) })
+	leftOver := lists.Filter(p.nodesNamed(temporary.text()), func(node *corev1.Node) bool { return !slices.Contains(p.nodes, node) })
 	if len(leftOver) > 0 {
 		change.Group.Nodes = append(change.Group.Nodes, source.Names(leftOver)...)
 		change.Notes = append(change.Notes, fmt.Sprintf("a pool named %s exists, and the provider will use it and then delete it", temporary))

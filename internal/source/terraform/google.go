@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -65,7 +66,7 @@ func readGKE(_ context.Context, in *input, resources []Resource) []source.Change
 	var changes []source.Change
 	var pools []gkePool
 	var deleted []gkeClusterID
-	for _, r := range filter(resources, func(r Resource) bool { return r.Type == gkeClusterType }) {
+	for _, r := range lists.Filter(resources, func(r Resource) bool { return r.Type == gkeClusterType }) {
 		c := in.gkeCluster(r)
 		if c.isDeleted() {
 			changes, deleted = append(changes, c.deletion()), append(deleted, c.id)
@@ -73,7 +74,7 @@ func readGKE(_ context.Context, in *input, resources []Resource) []source.Change
 			changes, pools = append(changes, c.ownChanges()...), append(pools, c.pools()...)
 		}
 	}
-	for _, r := range filter(resources, func(r Resource) bool { return r.Type == gkePoolType }) {
+	for _, r := range lists.Filter(resources, func(r Resource) bool { return r.Type == gkePoolType }) {
 		pool := in.gkePool(r, r, gkeClusterIn(r.present(), "cluster"))
 		if !slices.ContainsFunc(deleted, pool.cluster.is) {
 			pools = append(pools, pool)
@@ -121,7 +122,7 @@ func (in *input) gkeNodes(owner Resource, cluster gkeClusterID, name string) []*
 	_, byHand := in.selected(owner)
 	switch {
 	case !byHand:
-		return filter(nodes, cluster.mayHave)
+		return lists.Filter(nodes, cluster.mayHave)
 	case owner.Type == gkeClusterType:
 		return source.WithLabel(nodes, source.GKELabel, name)
 	default:
@@ -136,7 +137,7 @@ func checkInstanceGroups(change *source.Change, r Resource, nodes []*corev1.Node
 		own, _ := pool.Get("instance_group_urls").Texts()
 		links = append(links, own...)
 	}
-	named := filter(nodes, func(node *corev1.Node) bool { return strings.HasPrefix(node.Name, "gke-") })
+	named := lists.Filter(nodes, func(node *corev1.Node) bool { return strings.HasPrefix(node.Name, "gke-") })
 	for _, link := range links {
 		prefix := strings.TrimSuffix(path.Base(link), "grp")
 		if slices.ContainsFunc(named, func(node *corev1.Node) bool { return strings.HasPrefix(node.Name, prefix) }) {

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -94,7 +95,7 @@ func (c gkeCluster) nodes() []*corev1.Node {
 	if !slices.ContainsFunc(names, func(name string) bool { return len(c.in.gkeNodes(c.Resource, c.id, name)) > 0 }) {
 		return nil
 	}
-	return filter(c.in.snapshot.Nodes, func(node *corev1.Node) bool { return node.Labels[source.GKELabel] != "" })
+	return lists.Filter(c.in.snapshot.Nodes, func(node *corev1.Node) bool { return node.Labels[source.GKELabel] != "" })
 }
 
 // gkeLaterRolls are settings of a cluster for which GKE replaces every node, at a time of its own choosing.

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -66,12 +67,12 @@ func (p gkePool) describeNodes(change *source.Change, zones []string) (lacking s
 		delete(template.Labels, v1.PoolLabel)
 		if group.SameTypes && !p.Action.Creates() {
 			// GKE decides on some of its taints when it creates a pool, as it leaves GPU nodes open where a cluster has no others.
-			template.Spec.Taints = filter(template.Spec.Taints, p.nodesMayHave)
+			template.Spec.Taints = lists.Filter(template.Spec.Taints, p.nodesMayHave)
 		}
 		after.addTo(&template)
 		group.Templates = append(group.Templates, template)
 	}
-	unlisted := filter(p.in.unlisted(p.nodes, before).taints, func(taint corev1.Taint) bool { return !isGKEsOwn(taint) })
+	unlisted := lists.Filter(p.in.unlisted(p.nodes, before).taints, func(taint corev1.Taint) bool { return !isGKEsOwn(taint) })
 	change.Notes = append(change.Notes, carryOver(group.Templates, registration{taints: unlisted})...)
 	return ""
 }
@@ -159,7 +160,7 @@ func (p gkePool) registrations(change *source.Change) (before, after registratio
 	before, after = gkeRegistration(p.Before), gkeRegistration(p.After)
 	labels := p.After.Get("node_config.labels")
 	if marks, some := labels.unknown.(map[string]any); some {
-		for _, key := range filter(slices.Sorted(maps.Keys(marks)), func(key string) bool { return !labels.Key(key).Known() }) {
+		for _, key := range lists.Filter(slices.Sorted(maps.Keys(marks)), func(key string) bool { return !labels.Key(key).Known() }) {
 			after.labels[key] = cmp.Or(before.labels[key], labels.Key(key).String())
 			taken := cmp.Or(before.labels[key], "one that no pod selects")
 			assume(change, "the label "+key+" is known only after apply, and is taken to be "+taken,
@@ -239,7 +240,7 @@ func gkeNodeConfig(config Value) v1.NodeConfig {
 	read.SandboxConfig.Type = strings.ToUpper(cmp.Or(sandbox.Get("type").text(), sandbox.Get("sandbox_type").text()))
 	accelerators, _ := config.Get("guest_accelerator").List()
 	// A count of 0 is how a module says that there is none.
-	for _, gpu := range filter(accelerators, func(gpu Value) bool { return gpu.Get("count").number() > 0 }) {
+	for _, gpu := range lists.Filter(accelerators, func(gpu Value) bool { return gpu.Get("count").number() > 0 }) {
 		link := gpu.Get("type").text()
 		read.Accelerators = append(read.Accelerators, v1.Accelerator{
 			AcceleratorType: link[strings.LastIndex(link, "/")+1:], AcceleratorCount: int32(gpu.Get("count").number()),

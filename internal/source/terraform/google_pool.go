@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -145,7 +146,7 @@ func (p gkePool) newZones(change *source.Change) []string {
 	}
 	zones := p.zonesNow()
 	if len(zones) == 0 {
-		zones = labelValues(filter(p.in.snapshot.Nodes, p.cluster.mayHave), corev1.LabelTopologyZone)
+		zones = labelValues(lists.Filter(p.in.snapshot.Nodes, p.cluster.mayHave), corev1.LabelTopologyZone)
 	}
 	if len(zones) > 0 {
 		change.Notes = append(change.Notes, "it gets its cluster's zones, which are taken to be "+joinZones(zones))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -40,7 +41,7 @@ func (p gkePool) poolFields() []backend.Change {
 	var fields []backend.Change
 	add := func(effect backend.Effect, plain bool, paths ...string) {
 		if p.Action.Replaces() {
-			effect, paths = backend.Replace, filter(paths, func(path string) bool { return p.After.Get(path).Known() })
+			effect, paths = backend.Replace, lists.Filter(paths, func(path string) bool { return p.After.Get(path).Known() })
 		}
 		for _, changed := range p.fields(effect, paths...) {
 			if !plain {
@@ -82,7 +83,7 @@ func (p gkePool) update() []source.Change {
 	inZones := func(node *corev1.Node) bool {
 		return !p.Changed("node_locations") || slices.Contains(zones, zoneOf(node))
 	}
-	staying, lost := filter(p.nodes, inZones), filter(p.nodes, func(node *corev1.Node) bool { return !inZones(node) })
+	staying, lost := lists.Filter(p.nodes, inZones), lists.Filter(p.nodes, func(node *corev1.Node) bool { return !inZones(node) })
 
 	change, going := p.updateOf(staying, zones)
 	if !zonesKnown {
@@ -159,14 +160,14 @@ func rolledByGKE(fields []backend.Change, nodes, going []*corev1.Node) []*corev1
 	if slices.ContainsFunc(fields, beforeResize) {
 		return nodes
 	}
-	return filter(nodes, func(node *corev1.Node) bool { return !slices.Contains(going, node) })
+	return lists.Filter(nodes, func(node *corev1.Node) bool { return !slices.Contains(going, node) })
 }
 
 // resize returns the pool's size after an update, and the nodes that a lower node_count takes. That count is for each zone.
 func (p gkePool) resize(nodes []*corev1.Node, zones []string) (count int, going []*corev1.Node) {
 	perZone, known := p.After.Get("node_count").Int()
 	if !known || !p.Changed("node_count") {
-		added := filter(zones, func(zone string) bool { return !slices.Contains(p.zonesNow(), zone) })
+		added := lists.Filter(zones, func(zone string) bool { return !slices.Contains(p.zonesNow(), zone) })
 		return len(nodes) + perZone*len(added), nil
 	}
 	for _, zone := range zones {

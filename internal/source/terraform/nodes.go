@@ -13,6 +13,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -53,7 +54,7 @@ func unknownValue(attribute string) string {
 
 // mayChangeCluster is Change.Unchecked for a replaced pool whose cluster is unknown, in a plan that creates one. Otherwise it is "".
 func (in *input) mayChangeCluster(pool Resource, attribute, clusterType string) string {
-	created := filter(in.plan.ofType(clusterType), func(r Resource) bool { return r.Action.Creates() })
+	created := lists.Filter(in.plan.ofType(clusterType), func(r Resource) bool { return r.Action.Creates() })
 	if pool.After.Get(attribute).Known() || len(created) == 0 {
 		return ""
 	}
@@ -68,7 +69,7 @@ func assume(change *source.Change, message, fix string) {
 // evictedFrom returns the pods that a drain of some nodes would evict.
 func (in *input) evictedFrom(nodes []*corev1.Node) []*corev1.Pod {
 	names := sets.New(source.Names(nodes)...)
-	return filter(in.snapshot.Pods, func(pod *corev1.Pod) bool { return names.Has(pod.Spec.NodeName) && cluster.MustEvict(pod) })
+	return lists.Filter(in.snapshot.Pods, func(pod *corev1.Pod) bool { return names.Has(pod.Spec.NodeName) && cluster.MustEvict(pod) })
 }
 
 // heldByBudgets returns those of some pods whose budget allows no eviction now.
@@ -80,7 +81,7 @@ func (in *input) heldByBudgets(pods []*corev1.Pod) []*corev1.Pod {
 			byNamespace[budget.Namespace] = append(byNamespace[budget.Namespace], selector)
 		}
 	}
-	return filter(pods, func(pod *corev1.Pod) bool {
+	return lists.Filter(pods, func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(byNamespace[pod.Namespace], func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
 	})
 }

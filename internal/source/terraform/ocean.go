@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -81,7 +82,7 @@ func changesOceanSettings(r Resource) bool {
 	before, _ := r.Before.data.(map[string]any)
 	after, _ := r.After.data.(map[string]any)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	return r.Changed(filter(names, func(name string) bool {
+	return r.Changed(lists.Filter(names, func(name string) bool {
 		return !slices.Contains([]string{"update_policy", "create_options", "delete_options"}, name)
 	})...)
 }
@@ -93,7 +94,7 @@ func launchSpecSide(spec Value) ec2Group {
 	side.diskGiB, _ = spec.Get("root_volume_size").Int()
 	side.listed.taints = taintBlocks(spec.Get("taints"))
 	labels, _ := spec.Get("labels").List()
-	for _, label := range filter(labels, Value.Known) {
+	for _, label := range lists.Filter(labels, Value.Known) {
 		side.listed.labels[label.Get("key").text()] = label.Get("value").text()
 	}
 	return side
@@ -144,7 +145,7 @@ func (a *awsReader) launchSpecRoom(
 
 // largestOfEachKind leaves out the templates that another in their zone, with the same architecture and GPUs, makes needless.
 func largestOfEachKind(templates []corev1.Node) []corev1.Node {
-	return filter(templates, func(template corev1.Node) bool {
+	return lists.Filter(templates, func(template corev1.Node) bool {
 		return !slices.ContainsFunc(templates, func(other corev1.Node) bool {
 			alike := zoneOf(&other) == zoneOf(&template) && other.Labels[corev1.LabelArchStable] == template.Labels[corev1.LabelArchStable]
 			return alike && covers(other.Status.Allocatable, template.Status.Allocatable) &&

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Plan is what the check needs of the output of "terraform show -json PLANFILE".
@@ -164,15 +166,5 @@ func (p *Plan) addState(module stateModule, planned map[string]bool) {
 
 // ofType returns the resources and data sources of some types, changed or not. A reader must list those among its types or uses.
 func (p *Plan) ofType(types ...string) []Resource {
-	return filter(p.resources, func(r Resource) bool { return slices.Contains(types, r.Type) })
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
+	return lists.Filter(p.resources, func(r Resource) bool { return slices.Contains(types, r.Type) })
 }

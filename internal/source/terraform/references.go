@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // instanceKey matches the [0] or ["web"] of an address.
@@ -108,7 +110,7 @@ func (p *Plan) linked(r Resource, candidates []Resource) (found Resource, ok boo
 		func(other Resource) bool { return other.Module == r.Module },
 		func(other Resource) bool { return other.key() == r.key() },
 	} {
-		if narrowed := filter(candidates, fits); len(narrowed) > 0 {
+		if narrowed := lists.Filter(candidates, fits); len(narrowed) > 0 {
 			candidates = narrowed
 		}
 	}
@@ -120,5 +122,5 @@ func (p *Plan) linked(r Resource, candidates []Resource) (found Resource, ok boo
 }
 
 func (p *Plan) ofTypeIn(module, resourceType string) []Resource {
-	return filter(p.ofType(resourceType), func(r Resource) bool { return r.Module == module })
+	return lists.Filter(p.ofType(resourceType), func(r Resource) bool { return r.Module == module })
 }

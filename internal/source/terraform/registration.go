@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -28,7 +29,7 @@ var taintEffects = map[string]corev1.TaintEffect{
 func taintBlocks(v Value) []corev1.Taint {
 	var taints []corev1.Taint
 	blocks, _ := v.List()
-	for _, block := range filter(blocks, Value.Known) {
+	for _, block := range lists.Filter(blocks, Value.Known) {
 		effect := block.Get("effect").text()
 		taint := corev1.Taint{Key: block.Get("key").text(), Value: block.Get("value").text(), Effect: corev1.TaintEffect(effect)}
 		if spelled, ok := taintEffects[effect]; ok {
@@ -47,7 +48,7 @@ func (g registration) addTo(node *corev1.Node) {
 	node.Labels = labels
 	for _, taint := range g.taints {
 		if !cluster.StartupTaint(taint.Key) {
-			others := filter(node.Spec.Taints, func(other corev1.Taint) bool { return !other.MatchTaint(&taint) })
+			others := lists.Filter(node.Spec.Taints, func(other corev1.Taint) bool { return !other.MatchTaint(&taint) })
 			node.Spec.Taints = append(others, taint) //nolint:gocritic // It takes the place of the one with its key and effect.
 		}
 	}
@@ -60,7 +61,7 @@ func (g registration) without(other registration) registration {
 		otherValue, has := other.labels[key]
 		return has && otherValue == value
 	})
-	rest.taints = filter(g.taints, func(taint corev1.Taint) bool { return !cluster.HasTaint(other.taints, taint) })
+	rest.taints = lists.Filter(g.taints, func(taint corev1.Taint) bool { return !cluster.HasTaint(other.taints, taint) })
 	return rest
 }
 
@@ -74,7 +75,7 @@ func edit(node *corev1.Node, before, after registration) *corev1.Node {
 		_, isDropped := dropped.labels[key]
 		return isDropped
 	})
-	edited.Spec.Taints = filter(node.Spec.Taints, func(taint corev1.Taint) bool { return !cluster.HasTaint(dropped.taints, taint) })
+	edited.Spec.Taints = lists.Filter(node.Spec.Taints, func(taint corev1.Taint) bool { return !cluster.HasTaint(dropped.taints, taint) })
 	after.without(before).addTo(&edited)
 	return &edited
 }
@@ -93,7 +94,7 @@ func relabelled(nodes []*corev1.Node, before, after registration) map[string]*co
 
 // removedLabels is NodeGroupChange.RemovedLabels.
 func removedLabels(before, after registration) []string {
-	return filter(slices.Sorted(maps.Keys(before.labels)), func(key string) bool {
+	return lists.Filter(slices.Sorted(maps.Keys(before.labels)), func(key string) bool {
 		_, stays := after.labels[key]
 		return !stays
 	})
@@ -134,7 +135,7 @@ func (in *input) unlisted(nodes []*corev1.Node, listed registration) registratio
 			found.labels[key] = value
 		}
 	}
-	found.taints = filter(cluster.RegisteredTaints(in.snapshot, source.Names(nodes)), func(taint corev1.Taint) bool {
+	found.taints = lists.Filter(cluster.RegisteredTaints(in.snapshot, source.Names(nodes)), func(taint corev1.Taint) bool {
 		isListed := slices.ContainsFunc(listed.taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
 		return !isListed && !cluster.TransientTaint(taint.Key)
 	})

@@ -6,6 +6,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -105,7 +106,7 @@ func (r Resource) withCauses(fields []backend.Change) []backend.Change {
 	if !r.Action.Replaces() {
 		return fields
 	}
-	fields = filter(fields, func(f backend.Change) bool {
+	fields = lists.Filter(fields, func(f backend.Change) bool {
 		return r.After.Get(f.Path).Known() || slices.Contains(r.replacedBy, f.Path)
 	})
 	for _, path := range r.replacedBy {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -47,7 +48,7 @@ func (p *Plan) ParseNodes(flags []string) (NodeSelectors, error) {
 func (p *Plan) parseSelector(address, text string) (labels.Selector, error) {
 	var addresses []string
 	for _, rd := range readers() {
-		for _, r := range filter(p.resources, rd.reads) {
+		for _, r := range lists.Filter(p.resources, rd.reads) {
 			addresses = append(addresses, r.Address)
 		}
 	}

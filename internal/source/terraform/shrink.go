@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -31,7 +32,7 @@ func (in *input) mayGo(nodes []*corev1.Node, count int) []*corev1.Node {
 	}
 	var going []*corev1.Node
 	for range min(count, len(nodes)) {
-		zones := filter(slices.Collect(maps.Values(byZone)), func(left []*corev1.Node) bool { return len(left) > 0 })
+		zones := lists.Filter(slices.Collect(maps.Values(byZone)), func(left []*corev1.Node) bool { return len(left) > 0 })
 		largest := slices.MinFunc(zones, func(a, b []*corev1.Node) int { return cmp.Or(len(b)-len(a), worstFirst(a[0], b[0])) })
 		going, byZone[zoneOf(largest[0])] = append(going, largest[0]), largest[1:]
 	}
@@ -56,7 +57,7 @@ func alsoRemove(change source.Change, removal impact.Removal, summary string) []
 		change.Action = plan.Update
 	}
 	isLeft := func(name string) bool { return !slices.Contains(removal.Nodes, name) }
-	left := filter(change.Group.Removal.Nodes, isLeft)
+	left := lists.Filter(change.Group.Removal.Nodes, isLeft)
 	if len(left) == 0 || change.Group.Removal.Later {
 		removal.RestLater = len(left) > 0
 		if removal.RestLater {
@@ -72,7 +73,7 @@ func alsoRemove(change source.Change, removal impact.Removal, summary string) []
 	first.Group.Scaling, first.Group.NewTemplate = fixedSize(launched, 0), launched > 0 && change.Group.NewTemplate
 
 	rest := &change.Group
-	rest.Nodes, rest.Removal.Nodes = filter(rest.Nodes, isLeft), left
+	rest.Nodes, rest.Removal.Nodes = lists.Filter(rest.Nodes, isLeft), left
 	size := &rest.Scaling
 	size.Count, size.Max, size.Bound = size.Count-launched, size.Max-launched, max(size.Bound-launched, 0)
 	return []source.Change{change, first}

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -19,7 +20,7 @@ func (in *input) reportNoExecute(change *source.Change, nodes []*corev1.Node, be
 		if taint.Effect != corev1.TaintEffectNoExecute {
 			continue
 		}
-		evicted := filter(in.snapshot.Pods, func(pod *corev1.Pod) bool {
+		evicted := lists.Filter(in.snapshot.Pods, func(pod *corev1.Pod) bool {
 			return slices.Contains(names, pod.Spec.NodeName) && cluster.MustEvict(pod) && !toleratesForGood(pod, &taint)
 		})
 		if len(evicted) > 0 {

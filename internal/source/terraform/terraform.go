@@ -14,6 +14,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/source"
 )
@@ -49,7 +50,7 @@ func Changes(ctx context.Context, p *Plan, s *cluster.Snapshot, opts Options) ([
 	var changes []source.Change
 	for _, rd := range readers() {
 		var resources []Resource
-		for _, r := range filter(p.resources, rd.reads) {
+		for _, r := range lists.Filter(p.resources, rd.reads) {
 			if change, skipped := in.skip(r); skipped {
 				changes = append(changes, change)
 			} else {
@@ -121,10 +122,10 @@ func quietIfNoPodMoves(changes []source.Change) {
 	}
 	for i := range changes {
 		change := &changes[i]
-		change.Notes = filter(change.Notes, func(note string) bool { return !strings.HasPrefix(note, noRoomNote) })
+		change.Notes = lists.Filter(change.Notes, func(note string) bool { return !strings.HasPrefix(note, noRoomNote) })
 		if change.Action == plan.Create || (change.Group.NewTemplate && len(change.Group.Nodes) == 0) {
 			change.Group.NewTemplate = false
-			change.Findings = filter(change.Findings, func(f impact.Finding) bool { return f.Code != v1.NotSimulated })
+			change.Findings = lists.Filter(change.Findings, func(f impact.Finding) bool { return f.Code != v1.NotSimulated })
 		}
 	}
 }

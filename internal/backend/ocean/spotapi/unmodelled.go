@@ -3,7 +3,7 @@ package spotapi
 import (
 	"slices"
 
-	"github.com/poolwright/poolwright/internal/backend/lists"
+	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // Unmodelled returns Spot's names for the settings that were read and that a pool has no field for.

@@ -1,10 +1,21 @@
-// Package lists treats short slices as sets. No function changes its arguments.
+// Package lists filters slices, and treats short ones as sets. No function changes its arguments.
 package lists
 
 import (
 	"cmp"
 	"slices"
 )
+
+// Filter returns the items that pass a test, or nil. It copies only those, so that the array which held the rest can be freed.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
 
 // Without returns the items that are not among the others, in their order.
 func Without[T comparable](items, others []T) []T {
