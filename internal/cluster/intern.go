@@ -39,13 +39,17 @@ const tableSize = 8192
 func (t *table[T]) intern(key []byte, first func() T) T {
 	value, known := (*t)[string(key)]
 	if !known {
-		if *t == nil || len(*t) == tableSize {
-			*t = table[T]{}
-		}
 		value = first()
-		(*t)[string(key)] = value
+		t.put(string(key), value)
 	}
 	return value
+}
+
+func (t *table[T]) put(key string, value T) {
+	if *t == nil || len(*t) == tableSize {
+		*t = table[T]{}
+	}
+	(*t)[key] = value
 }
 
 // Intern takes an object that has been through SlimObject. It changes none of its values, and none may be modified afterwards.
@@ -107,10 +111,7 @@ func (in *Interner) text(text string) string {
 	if found {
 		return known
 	}
-	if in.texts == nil || len(in.texts) == tableSize {
-		in.texts = table[string]{}
-	}
-	in.texts[text] = text
+	in.texts.put(text, text)
 	return text
 }
 

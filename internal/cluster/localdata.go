@@ -98,9 +98,9 @@ func readOnly(spec *corev1.PodSpec, volume string) bool {
 	return len(mounts) > 0 && !slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return !m.ReadOnly })
 }
 
-func mountsOf(volume string, lists ...[]corev1.Container) []corev1.VolumeMount {
+func mountsOf(volume string, kinds ...[]corev1.Container) []corev1.VolumeMount {
 	var mounts []corev1.VolumeMount
-	for _, containers := range lists {
+	for _, containers := range kinds {
 		for i := range containers {
 			mounts = append(mounts, lists.Filter(containers[i].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })...)
 		}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -24,16 +22,13 @@ func (w *Watch) SnapshotWithAutoscalers(ctx context.Context) (*cluster.Snapshot,
 // readAutoscalerGroups needs the snapshot's pods, which tell where an autoscaler runs.
 func (c *Client) readAutoscalerGroups(ctx context.Context, s *cluster.Snapshot, unread *unreadResources) error {
 	for _, namespace := range cluster.AutoscalerNamespaces(s.Pods) {
-		status, err := read(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
-			return c.client.CoreV1().ConfigMaps(namespace).Get(ctx, cluster.AutoscalerConfigMap, metav1.GetOptions{})
-		})
+		status, err := c.readConfigMap(ctx, namespace, cluster.AutoscalerConfigMap)
 		switch {
-		case apierrors.IsNotFound(err):
 		case apierrors.IsForbidden(err):
 			unread.add(cluster.AutoscalerStatus)
 		case err != nil:
-			return c.explain("get configmaps in "+namespace, err)
-		default:
+			return err
+		case status != nil:
 			s.AutoscalerGroups = append(s.AutoscalerGroups, cluster.ParseAutoscalerStatus(status)...)
 		}
 	}

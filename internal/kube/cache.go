@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/cluster"
+	"github.com/poolwright/poolwright/internal/protobuf"
 )
 
 // objectCache has a client's plans and its Watch share one copy of each object. Every list is still
@@ -16,8 +17,12 @@ type objectCache = sync.Map
 
 type objectsByUID[T object] map[types.UID]T
 
-func (objects objectsByUID[T]) unchanged(uid, version []byte) (T, bool) {
-	object, known := objects[types.UID(uid)]
+func (objects objectsByUID[T]) unchanged(encoded []byte) (object T, known bool) {
+	if len(objects) == 0 {
+		return object, false
+	}
+	uid, version := protobuf.Identity(encoded)
+	object, known = objects[types.UID(uid)]
 	return object, known && len(uid) > 0 && len(version) > 0 && object.GetResourceVersion() == string(version)
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,13 +17,9 @@ const HistoryName = "poolwright-history"
 
 // History returns the stored entries, by key.
 func (c *Client) History(ctx context.Context) (map[string]string, error) {
-	stored, err := read(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
-		return c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, HistoryName, metav1.GetOptions{})
-	})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, c.explain("get the ConfigMap kube-system/"+HistoryName, err)
+	stored, err := c.readConfigMap(ctx, metav1.NamespaceSystem, HistoryName)
+	if stored == nil {
+		return nil, err
 	}
 	return stored.Data, nil
 }

@@ -2,10 +2,7 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -114,52 +111,4 @@ func (c *Client) nodeClassesOf(ctx context.Context, group metav1.APIGroup) ([]*c
 		}
 	}
 	return classes, nil
-}
-
-// listCustom reads a cluster-scoped custom resource page by page, so that only what decode keeps piles up.
-func listCustom[T any](ctx context.Context, c *Client, groupVersion, plural string, decode func([]byte) (T, error)) ([]T, error) {
-	type list struct {
-		Metadata metav1.ListMeta
-		Items    []json.RawMessage
-	}
-	var objects []T
-	query := map[string]string{"limit": strconv.Itoa(pageSize)}
-	for {
-		page, err := getJSON[list](ctx, c, groupVersion+"/"+plural, "list "+plural, query)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range page.Items {
-			object, err := decode(item)
-			if err != nil {
-				return nil, fmt.Errorf("the cluster %s sent %s that cannot be read: %w", c.Name, plural, err)
-			}
-			objects = append(objects, object)
-		}
-		if page.Metadata.Continue == "" {
-			return objects, nil
-		}
-		query["continue"] = page.Metadata.Continue
-	}
-}
-
-// getJSON gets a path below /apis. The action words the request in errors.
-func getJSON[T any](ctx context.Context, c *Client, path, action string, query map[string]string) (T, error) {
-	var reply T
-	body, err := read(ctx, func(ctx context.Context) ([]byte, error) {
-		request := c.client.Discovery().RESTClient().Get().AbsPath("/apis", path).SetHeader("Accept", "application/json")
-		for name, value := range query {
-			request = request.Param(name, value)
-		}
-		result := request.Do(ctx)
-		body, _ := result.Raw()
-		return body, result.Error()
-	})
-	if err != nil {
-		return reply, c.explain(action, err)
-	}
-	if err := json.Unmarshal(body, &reply); err != nil {
-		return reply, fmt.Errorf("the cluster %s was asked to %s, and its answer cannot be read: %w", c.Name, action, err)
-	}
-	return reply, nil
 }

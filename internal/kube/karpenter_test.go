@@ -27,20 +27,21 @@ func karpenterReplies() map[string]string {
 		"metadata": {"annotations": {"token": "` + classSecret + `"}},
 		"spec": {"nodeClassRef": {"group": "example.com", "kind": "OtherNodeClass", "name": "x"}}}}}`
 	return map[string]string{
-		"/apis": `{"groups": [{"name": "apps"}, {"name": "example.com", "versions": [{"groupVersion": "example.com/v2"}]},
+		"/apis": `{"kind": "APIGroupList", "groups": [{"name": "apps"}, {"name": "example.com", "versions": [{"groupVersion": "example.com/v2"}]},
 			{"name": "karpenter.k8s.aws", "versions": [{"groupVersion": "karpenter.k8s.aws/v1"}, {"groupVersion": "karpenter.k8s.aws/v1beta1"}]}]}`,
 		leasesPath:                             `{"apiVersion": "coordination.k8s.io/v1", "kind": "LeaseList"}`,
-		"/apis/karpenter.sh/v1":                `{}`,
-		"/apis/karpenter.sh/v1/nodepools":      `{"metadata": {"continue": "more"}, "items": [` + fmt.Sprintf(pool, "a") + `]}`,
-		"/apis/karpenter.sh/v1/nodepools?more": `{"items": [` + fmt.Sprintf(pool, "b") + `]}`,
-		"/apis/karpenter.sh/v1/nodeclaims": `{"items": [{"metadata": {"name": "a-1"}, "spec": {"terminationGracePeriod": "1h"},
+		"/apis/karpenter.sh/v1":                `{"kind": "APIResourceList"}`,
+		"/apis/karpenter.sh/v1/nodepools":      `{"kind": "List", "metadata": {"continue": "more"}, "items": [` + fmt.Sprintf(pool, "a") + `]}`,
+		"/apis/karpenter.sh/v1/nodepools?more": `{"kind": "List", "items": [` + fmt.Sprintf(pool, "b") + `]}`,
+		"/apis/karpenter.sh/v1/nodeclaims": `{"kind": "List", "items": [{"metadata": {"name": "a-1"}, "spec": {"terminationGracePeriod": "1h"},
 			"status": {"nodeName": "n0", "conditions": [{"type": "Drifted", "status": "True"}]}}]}`,
-		"/apis/example.com/v2": `{"resources": [{"name": "others", "kind": "OtherNodeClass"},
+		"/apis/example.com/v2": `{"kind": "APIResourceList", "resources": [{"name": "others", "kind": "OtherNodeClass"},
 			{"name": "others/status", "kind": "OtherNodeClass"}]}`,
-		"/apis/example.com/v2/others":     `{"items": [{"apiVersion": "example.com/v2", "kind": "OtherNodeClass", "metadata": {"name": "x"}}]}`,
-		"/apis/karpenter.k8s.aws/v1":      `{"resources": [{"name": "ec2nodeclasses", "kind": "EC2NodeClass"}]}`,
-		"/apis/karpenter.k8s.aws/v1beta1": `{"resources": [{"name": "ec2nodeclasses", "kind": "EC2NodeClass"}]}`,
-		"/apis/karpenter.k8s.aws/v1/ec2nodeclasses": `{"items": [{"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass",
+		"/apis/example.com/v2/others": `{"kind": "List",
+			"items": [{"apiVersion": "example.com/v2", "kind": "OtherNodeClass", "metadata": {"name": "x"}}]}`,
+		"/apis/karpenter.k8s.aws/v1":      `{"kind": "APIResourceList", "resources": [{"name": "ec2nodeclasses", "kind": "EC2NodeClass"}]}`,
+		"/apis/karpenter.k8s.aws/v1beta1": `{"kind": "APIResourceList", "resources": [{"name": "ec2nodeclasses", "kind": "EC2NodeClass"}]}`,
+		"/apis/karpenter.k8s.aws/v1/ec2nodeclasses": `{"kind": "List", "items": [{"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass",
 			"metadata": {"name": "y", "annotations": {"last-applied": "` + classSecret + `"}},
 			"spec": {"userData": "` + classSecret + `", "tags": {"` + classSecret + `": "a"},
 				"subnetSelectorTerms": [{"tags": {"a": "` + classSecret + `"}}]},
@@ -51,7 +52,15 @@ func karpenterReplies() map[string]string {
 // readKarpenterFrom reads a cluster with one node, which is of the given pool. Paths that end in forbidden are refused.
 func readKarpenterFrom(t *testing.T, replies map[string]string, pool, forbidden string) *cluster.Snapshot {
 	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s, err := readKarpenter(t, serveReplies(replies, forbidden), pool)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func serveReplies(replies map[string]string, forbidden string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		reply, served := replies[strings.TrimSuffix(r.URL.Path+"?"+r.URL.Query().Get("continue"), "?")]
 		switch {
 		case r.URL.Path == leasesPath && r.URL.Query().Get("fieldSelector") != "metadata.name="+cluster.KarpenterLeaseName:
@@ -64,7 +73,12 @@ func readKarpenterFrom(t *testing.T, replies map[string]string, pool, forbidden 
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, reply)
 		}
-	}))
+	}
+}
+
+func readKarpenter(t *testing.T, handler http.HandlerFunc, pool string) (*cluster.Snapshot, error) {
+	t.Helper()
+	server := httptest.NewServer(handler)
 	defer server.Close()
 	client, err := ForConfig("test", &rest.Config{Host: server.URL})
 	if err != nil {
@@ -72,10 +86,36 @@ func readKarpenterFrom(t *testing.T, replies map[string]string, pool, forbidden 
 	}
 	s := &cluster.Snapshot{Time: time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC), Nodes: []*corev1.Node{{}}}
 	s.Nodes[0].Labels = map[string]string{cluster.NodePoolLabel: pool}
-	if err := client.ReadKarpenter(t.Context(), s); err != nil {
-		t.Fatal(err)
+	return s, client.ReadKarpenter(t.Context(), s)
+}
+
+func TestAProxysMessageIsNeverTakenForAnEmptyList(t *testing.T) {
+	for _, path := range []string{"", "/karpenter.sh/v1/nodepools?more", "/karpenter.sh/v1/nodeclaims", "/example.com/v2"} {
+		for _, message := range []string{"", "{}", "null", `{"error": "upstream unavailable"}`, `{"kind": "Status"}`} {
+			replies := karpenterReplies()
+			replies["/apis"+path] = message
+			if _, err := readKarpenter(t, serveReplies(replies, ""), "a"); err == nil || !strings.Contains(err.Error(), "not a list") {
+				t.Errorf("%s answered %q: got the error %v", path, message, err)
+			}
+		}
 	}
-	return s
+}
+
+func TestAListOfNodePoolsBeginsAgainIfItsTokenExpires(t *testing.T) {
+	expired := false
+	s, err := readKarpenter(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("continue") || expired {
+			serveReplies(karpenterReplies(), "")(w, r)
+			return
+		}
+		expired = true
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusGone)
+		fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`)
+	}, "a")
+	if err != nil || !expired || len(s.NodePools) != 2 {
+		t.Errorf("got %d NodePools and the error %v, want 2", len(s.NodePools), err)
+	}
 }
 
 func TestKarpentersObjectsAreReadWithoutSecrets(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -18,36 +17,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/poolwright/poolwright/internal/cluster"
-	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/protobuf"
 )
 
-const pageSize = 500
+const (
+	// pageSize is kubectl's.
+	pageSize = 500
+	// laterPages is how many times as large the pages after the first are. For each page etcd counts all the objects
+	// that are left, so few are much the quicker in a large cluster. Their objects are decoded as they arrive.
+	laterPages = 4
+)
 
 // BindPlanRole is the fix for a refused list. Users try the built-in role view first, which cannot list nodes or volumes.
 const BindPlanRole = "apply deploy/rbac/plan.yaml, and bind its read-only ClusterRole poolwright-plan"
-
-// read retries an API server's transient errors, which would otherwise be taken
-// for an unreachable cluster. A server that does not answer gets no second try.
-func read[T any](ctx context.Context, request func(context.Context) (T, error)) (reply T, err error) {
-	const attempts = 4
-	tried := 0
-	err = poll.Until(ctx, time.Second, func() (bool, error) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		reply, err = request(ctx)
-		tried++
-		if tried < attempts && isTransient(err) && errors.As(err, new(apierrors.APIStatus)) {
-			return false, nil
-		}
-		return true, err
-	})
-	return reply, err
-}
 
 // listAll returns a resource's objects, slimmed, or an error for users to read.
 func listAll[T object](ctx context.Context, c *Client, s source[T], fieldSelector string) ([]T, error) {
@@ -67,15 +52,23 @@ func listPages[T object](ctx context.Context, c *Client, s source[T], fieldSelec
 	if fieldSelector == "" {
 		d.earlier = cachedObjects[T](c, s.resource)
 	}
-	items, version, err = d.list(ctx, s, fieldSelector)
-	if apierrors.IsResourceExpired(err) {
-		// The error offers a token to go on with, but the pages would then be of different moments.
+	err = againIfExpired(func() (err error) {
 		items, version, err = d.list(ctx, s, fieldSelector)
-	}
+		return err
+	})
 	if err == nil && fieldSelector == "" {
 		c.cache.Store(s.resource, slices.Clone(items))
 	}
 	return items, version, err
+}
+
+// againIfExpired begins a list anew if it has outlasted its token. The error
+// offers another token to go on with, but the pages would then be of different moments.
+func againIfExpired(list func() error) error {
+	if err := list(); !apierrors.IsResourceExpired(err) {
+		return err
+	}
+	return list()
 }
 
 // list asks for each page as soon as it has the token, so that the server makes one while the last is decoded.
@@ -84,7 +77,10 @@ func (d *decoder[T]) list(ctx context.Context, s source[T], fieldSelector string
 	defer cancel()
 	open := func(token string) (*page[T], error) {
 		options := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector, Continue: token}
-		return read(ctx, func(context.Context) (*page[T], error) { return s.open(ctx, options) })
+		if token != "" {
+			options.Limit *= laterPages
+		}
+		return openStream(ctx, func() (*page[T], error) { return s.open(ctx, options) })
 	}
 	current, err := open("")
 	for err == nil {
@@ -115,14 +111,10 @@ type page[T object] struct {
 	close   func()
 }
 
-// open sets its own time limit, since the body is read after it has returned.
 func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *page[T], err error) {
-	if s.rest == nil {
-		return decodedPage[T](s.list(ctx, options))
-	}
 	limit := callTimeout
 	if options.Continue != "" {
-		limit += callTimeout // Its body is not read until the page before it has been.
+		limit *= 2 * laterPages // Its body is not read until the page before it has been.
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer func() {
@@ -130,11 +122,12 @@ func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *pag
 			cancel()
 		}
 	}()
+	if s.rest == nil {
+		return decodedPage[T](s.list(ctx, options))
+	}
 	response, err := s.rest.Get().Resource(string(s.resource)).VersionedParams(&options, scheme.ParameterCodec).
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Stream(ctx)
-	if net.IsConnectionReset(err) || net.IsProbableEOF(err) || net.IsHTTP2ConnectionLost(err) {
-		return nil, apierrors.NewServiceUnavailable(err.Error()) // client-go would try again, but not for a stream.
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = response.Close() })
@@ -155,11 +148,19 @@ func (s source[T]) decodeJSON(body io.Reader) (runtime.Object, error) {
 		return nil, err
 	}
 	list := s.newList()
-	// An empty reply or a proxy's message must not pass for a list with nothing in it.
-	if err := json.Unmarshal(text, list); err != nil || !strings.HasSuffix(list.GetObjectKind().GroupVersionKind().Kind, "List") {
-		return nil, fmt.Errorf("its reply is not a list of %s", s.resource)
+	return list, decodeList(text, list)
+}
+
+// decodeList does not let an empty reply or a proxy's message pass for a list with nothing in it.
+func decodeList(text []byte, list any) error {
+	var header metav1.TypeMeta
+	if err := json.Unmarshal(text, &header); err != nil || !strings.HasSuffix(header.Kind, "List") {
+		return errors.New("its reply is not a list")
 	}
-	return list, nil
+	if err := json.Unmarshal(text, list); err != nil {
+		return fmt.Errorf("its reply cannot be read: %w", err)
+	}
+	return nil
 }
 
 func decodedPage[T object](reply runtime.Object, err error) (*page[T], error) {
@@ -190,7 +191,7 @@ func (d *decoder[T]) appendPage(items []T, p *page[T]) ([]T, error) {
 	}
 	defer p.close()
 	err := p.stream.Each(func(encoded []byte) (err error) {
-		object, unchanged := d.earlier.unchanged(protobuf.Identity(encoded))
+		object, unchanged := d.earlier.unchanged(encoded)
 		if !unchanged {
 			object, err = d.decode(encoded)
 		}

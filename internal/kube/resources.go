@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -44,8 +43,8 @@ func Resources(ctx context.Context, c *Client) ([]metav1.PartialObjectMetadata, 
 			return nil, c.explain("list "+plural+"."+v1.Group, err)
 		}
 		var list metav1.PartialObjectMetadataList
-		if err := json.Unmarshal(body, &list); err != nil {
-			return nil, fmt.Errorf("the cluster %s sent a list of %s that cannot be read: %w", c.Name, plural, err)
+		if err := decodeList(body, &list); err != nil {
+			return nil, fmt.Errorf("the cluster %s was asked to list %s, but %w", c.Name, plural, err)
 		}
 		for _, item := range list.Items {
 			item.Kind = kind

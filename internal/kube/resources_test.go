@@ -28,7 +28,8 @@ func TestResourcesNeedARoleOnlyWhereTheCRDsAreInstalled(t *testing.T) {
 			case "/apis/poolwright.dev/v1/workerpools":
 				w.Header().Set("Content-Type", "application/json")
 				w.WriteHeader(c.list)
-				fmt.Fprint(w, `{"items": [{"kind": "PartialObjectMetadata", "metadata": {"namespace": "a", "name": "web"}}]}`)
+				fmt.Fprint(w, `{"kind": "PartialObjectMetadataList",
+					"items": [{"kind": "PartialObjectMetadata", "metadata": {"namespace": "a", "name": "web"}}]}`)
 			default:
 				http.NotFound(w, r)
 			}

@@ -25,21 +25,22 @@ var applyOptions = metav1.ApplyOptions{FieldManager: "poolwright", Force: true}
 
 // Stored returns all that unfinished rollouts keep in the cluster, by key.
 func (c *Client) Stored(ctx context.Context) (map[string][]byte, error) {
-	stored, err := c.readStore(ctx)
+	stored, err := c.readConfigMap(ctx, metav1.NamespaceSystem, storeName)
 	if stored == nil {
 		return nil, err
 	}
 	return stored.BinaryData, nil
 }
 
-func (c *Client) readStore(ctx context.Context) (*corev1.ConfigMap, error) {
+// readConfigMap returns nil if there is none.
+func (c *Client) readConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error) {
 	stored, err := read(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
-		return c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, storeName, metav1.GetOptions{})
+		return c.client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 	})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
-		return nil, c.explain("get configmaps in kube-system", err)
+		return nil, c.explain("get the ConfigMap "+namespace+"/"+name, err)
 	}
 	return stored, nil
 }
@@ -68,7 +69,7 @@ func (c *Client) patchStore(ctx context.Context, values map[string][]byte) error
 
 // Unstore removes those of the keys that are there.
 func (c *Client) Unstore(ctx context.Context, keys ...string) error {
-	stored, err := c.readStore(ctx)
+	stored, err := c.readConfigMap(ctx, metav1.NamespaceSystem, storeName)
 	if stored == nil {
 		return err
 	}

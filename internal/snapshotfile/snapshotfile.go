@@ -180,7 +180,10 @@ func (h *header) read(data []byte) error {
 
 func decode(data []byte) (*cluster.Snapshot, error) {
 	s := &cluster.Snapshot{}
-	err := json.Unmarshal(data, s)
+	err := json.Unmarshal(data, &struct {
+		*cluster.Snapshot
+		Pods *internedPods `json:"pods"`
+	}{s, (*internedPods)(&s.Pods)})
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, damaged(wrong.Field + " has a value of the wrong type")
 	}
@@ -191,6 +194,28 @@ func decode(data []byte) (*cluster.Snapshot, error) {
 		return nil, damaged("it does not say when it was taken")
 	}
 	return s, checkNoNulls(s)
+}
+
+// internedPods are decoded one at a time, so that replicas share their values as when they are read from a cluster.
+type internedPods []*corev1.Pod
+
+func (pods *internedPods) UnmarshalJSON(list []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(list))
+	if opening, _ := decoder.Token(); opening != json.Delim('[') {
+		return &json.UnmarshalTypeError{Type: reflect.TypeOf(*pods)}
+	}
+	var interner cluster.Interner
+	for *pods = nil; decoder.More(); {
+		var pod *corev1.Pod
+		if err := decoder.Decode(&pod); err != nil {
+			return err
+		}
+		if pod != nil {
+			interner.Intern(pod)
+		}
+		*pods = append(*pods, pod)
+	}
+	return nil
 }
 
 // checkNoNulls refuses a list with a null in place of an object, as an edit with jq may leave.

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
@@ -39,8 +40,11 @@ type largeCluster struct {
 	etcd    *etcd.Client
 	like    prototypes
 	// ended counts the nodes that rolls have removed.
-	ended atomic.Int32
+	ended  atomic.Int32
+	replay replay
 
+	// mu guards the rest, once standIn runs.
+	mu      sync.Mutex
 	pending []etcd.Op
 	// machines are those of the rolled pool, and podsOn their pods, by the node's name.
 	machines map[string]sandbox.Machine
@@ -113,6 +117,16 @@ func (c *largeCluster) commit(b *testing.B) {
 		b.Errorf("write to etcd: %v", err)
 	}
 	c.pending = nil
+	c.replay.pages.Clear()
+}
+
+func (c *largeCluster) podNamesOn(node string) (names []types.NamespacedName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pod := range c.podsOn[node] {
+		names = append(names, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+	}
+	return names
 }
 
 // standIn makes nodes of the pool's new machines, and starts each evicted pod again on one of those.
@@ -136,6 +150,8 @@ func (c *largeCluster) standIn(b *testing.B, pods watch.Interface) {
 }
 
 func (c *largeCluster) followMachines(b *testing.B) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	gone := maps.Clone(c.machines)
 	for _, machine := range c.sandbox.Machines() {
 		if _, known := gone[machine.Name]; !known && !machine.Launching {
@@ -158,6 +174,8 @@ func (c *largeCluster) followMachines(b *testing.B) {
 }
 
 func (c *largeCluster) replace(b *testing.B, evicted *corev1.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	from := evicted.Spec.NodeName
 	i := slices.IndexFunc(c.podsOn[from], func(pod *corev1.Pod) bool { return pod.UID == evicted.UID })
 	if i < 0 {

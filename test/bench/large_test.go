@@ -14,7 +14,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/poolwright/poolwright/internal/protobuf"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
@@ -24,31 +28,39 @@ import (
 // replacedNodes is how far apply and the controller each take a roll before they are measured and stopped.
 const replacedNodes = 12
 
-// BenchmarkLargeCluster runs whole commands on a real API server, with 15,000 and with 150,000 pods.
+// BenchmarkLargeCluster runs whole commands with 15,000 and with 150,000 pods: on a real API server, and then on a replay of its lists.
 func BenchmarkLargeCluster(b *testing.B) {
 	smaller := map[string]float64{}
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprint("pods=", nodes*podsPerNode), func(b *testing.B) {
 			c := startLargeCluster(b, nodes)
 			c.write(b, largePool(nodes, awssim.AL2023Image))
-			c.fetch(b) // The first lists fill the servers' caches.
+			live, replayed := c.kubeconfig, startReplay(b, c)
+			c.kubeconfig = replayed
+			harness.Measure(b, c.home, c.env(), binary, "check") // This records the lists, and fills the servers' caches.
+			hold(c)
 
 			var planPeak float64
 			for _, command := range [][]string{{"check"}, {"plan", "-f", "pools.yaml"}} {
-				b.Run(command[0], func(b *testing.B) {
-					var ratios []float64
-					took := repeat(b, c.runs(), func() sample {
-						alone, cost := c.fetch(b), harness.Measure(b, c.home, c.env(), binary, command...)
-						ratios, planPeak = append(ratios, cost.Seconds/alone), cost.PeakBytes
-						return sample{Cost: cost, fetchSeconds: alone}
+				measure := func(name, kubeconfig string, runs int) {
+					b.Run(name, func(b *testing.B) {
+						c.kubeconfig = kubeconfig
+						var ratios []float64
+						took := repeat(b, runs, func() sample {
+							alone, cost := c.fetch(b), harness.Measure(b, c.home, c.env(), binary, command...)
+							ratios, planPeak = append(ratios, cost.Seconds/alone), cost.PeakBytes
+							return sample{Cost: cost, fetchSeconds: alone}
+						})
+						b.ReportMetric(median(ratios), "x-fetch")
+						reportRatio(b, took, smaller[name], "x-15000-pods")
+						smaller[name] = took
 					})
-					b.ReportMetric(median(ratios), "x-fetch")
-					reportRatio(b, took, smaller[command[0]], "x-15000-pods")
-					smaller[command[0]] = took
-				})
+				}
+				measure(command[0], live, c.runs())
+				measure(command[0]+"-replayed", replayed, 3)
 			}
-			if nodes > 1000 {
-				return // With the rig's etcd, the API server reads every pod to list one node's, which then takes longer than a call may.
+			if c.kubeconfig = live; nodes > 1000 {
+				c.kubeconfig = replayed // With the rig's etcd, the API server reads every pod to list one node's.
 			}
 			roll := func(b *testing.B, args ...string) {
 				repeat(b, 1, func() sample {
@@ -101,14 +113,23 @@ var lists = []string{
 	"/apis/apps/v1/daemonsets", "/apis/policy/v1/poddisruptionbudgets", "/apis/storage.k8s.io/v1/csinodes",
 }
 
-// fetch returns the seconds that it takes to read the lists side by side, in kubectl's pages of 500, and throw them away.
+// fetch returns the seconds that it takes to read the lists side by side, in pages as large as the program's, and throw them away.
 func (c *largeCluster) fetch(b *testing.B) float64 {
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig)
+	check(b, err)
+	config.QPS = -1
+	client, err := kubernetes.NewForConfig(config)
+	check(b, err)
 	started := time.Now()
 	var tasks errgroup.Group
 	for _, path := range lists {
 		tasks.Go(func() error {
 			for token, count := "", 0; ; {
-				body, err := c.plane.Client.CoreV1().RESTClient().Get().AbsPath(path).Param("limit", "500").Param("continue", token).
+				options := &metav1.ListOptions{Limit: 500, Continue: token}
+				if token != "" {
+					options.Limit = 2000
+				}
+				body, err := client.CoreV1().RESTClient().Get().AbsPath(path).VersionedParams(options, scheme.ParameterCodec).
 					SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(b.Context())
 				if err != nil {
 					return err

@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/catalog"
+	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -69,7 +70,7 @@ func (p *ec2Prediction) smallestMeeting(requirements Value) (machines []catalog.
 		least, most := int64(requirements.Get(name+".min").number()), int64(requirements.Get(name+".max").number())
 		return actual >= least && (most == 0 || actual <= most)
 	}
-	lists := func(name string, machine catalog.MachineType) bool {
+	isListed := func(name string, machine catalog.MachineType) bool {
 		patterns, _ := requirements.Get(name).Texts()
 		return slices.ContainsFunc(patterns, func(pattern string) bool {
 			matches, _ := path.Match(pattern, machine.Name) // A bad pattern matches nothing.
@@ -78,9 +79,9 @@ func (p *ec2Prediction) smallestMeeting(requirements Value) (machines []catalog.
 	}
 	architectures := labelValues(p.nodes, corev1.LabelArchStable)
 	allowed := lists.Filter(catalog.Types(catalog.AWS), func(m catalog.MachineType) bool {
-		named := requirements.Get("allowed_instance_types").Empty() || lists("allowed_instance_types", m)
+		named := requirements.Get("allowed_instance_types").Empty() || isListed("allowed_instance_types", m)
 		sized := within("vcpu_count", m.VCPUs) && within("memory_mib", m.MemoryMiB) && within("accelerator_count", m.GPUs+m.NeuronDevices)
-		return named && sized && !lists("excluded_instance_types", m)
+		return named && sized && !isListed("excluded_instance_types", m)
 	})
 	// The image decides the architecture, and is taken to keep the present one where the requirements allow.
 	if alike := lists.Filter(allowed, func(m catalog.MachineType) bool { return slices.Contains(architectures, m.Arch) }); len(alike) > 0 {
