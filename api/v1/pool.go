@@ -281,10 +281,10 @@ func (p Patterns) Match(key string) bool {
 }
 
 func matchWildcards(pattern, key string) bool {
-	pieces := strings.Split(pattern, "*")
-	if len(pieces) == 1 {
+	if !strings.Contains(pattern, "*") {
 		return pattern == key
 	}
+	pieces := strings.Split(pattern, "*")
 	rest, found := strings.CutPrefix(key, pieces[0])
 	for _, piece := range pieces[1 : len(pieces)-1] {
 		if found {

@@ -7,12 +7,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// ScheduledAlike reports whether the scheduler is sure to see two pods as the same, but for their volumes and their status. It costs
-// next to nothing, since it asks only whether they hold the very same values, as replicas do after an Interner.
+// ScheduledAlike reports whether the scheduler is sure to see two pods of one workload as the same, but for their volumes and
+// their status. It asks only whether they hold the very same values, as replicas do after an Interner.
 func ScheduledAlike(a, b *corev1.Pod) bool {
 	x, y := &a.Spec, &b.Spec
 	return sameSlice(x.Containers, y.Containers) && sameSlice(x.InitContainers, y.InitContainers) &&
-		a.Namespace == b.Namespace && sameSlice(a.OwnerReferences, b.OwnerReferences) &&
+		a.Namespace == b.Namespace && sameSlice(a.OwnerReferences, b.OwnerReferences) && !Unmanaged(a) &&
 		sameMap(a.Labels, b.Labels) && sameMap(a.Annotations, b.Annotations) &&
 		x.Affinity == y.Affinity && sameMap(x.NodeSelector, y.NodeSelector) && sameSlice(x.Tolerations, y.Tolerations) &&
 		sameSlice(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&

@@ -69,7 +69,7 @@ func (c *check) checkAddresses() {
 	if len(a.users) == 0 {
 		return
 	}
-	a.pods = lists.Filter(c.recreatedPods(), func(p *affectedPod) bool { return !p.Object.Spec.HostNetwork && !p.unschedulable })
+	a.pods = lists.Filter(c.recreated, func(p *affectedPod) bool { return !p.Object.Spec.HostNetwork && !p.unschedulable })
 	for _, p := range a.pods {
 		if user := a.byGroup[p.group]; user != nil && user.Network.PodBlock > 0 {
 			user.movingPods++

@@ -57,7 +57,7 @@ func (c *check) checkPlatform(on platform) {
 		}
 	}
 
-	for i, p := range slices.Concat(c.idle, c.recreatedPods()) {
+	for i, p := range slices.Concat(c.idle, c.recreated) {
 		from := platformOf(p.from)
 		if from == on || from == (platform{}) {
 			continue

@@ -21,12 +21,12 @@ const (
 // checkCapacity finds room for the pods that move, and then for those that a relabelled node would not take
 // back. The latter keep their room in the first pass, since they run until they restart.
 func (c *check) checkCapacity() {
-	short := c.checkRoom(c.recreatedPods(), nil, 0, "")
+	short := c.checkRoom(c.recreated, nil, 0, "")
 	stranded := lists.Filter(c.relabelled, func(p *affectedPod) bool { return p.matchesToday && !c.sim.Matches(p.Pod, p.Node()) })
 	for _, p := range stranded {
 		c.sim.Evict(p.Pod)
 	}
-	c.checkRoom(stranded, c.recreatedPods(), short, "on its next restart, ")
+	c.checkRoom(stranded, c.recreated, short, "on its next restart, ")
 }
 
 // checkRoom reports on the judged pods, placed together with the others, and returns how many pods of both

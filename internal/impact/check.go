@@ -80,6 +80,8 @@ type check struct {
 	// moving are the pods of the removed nodes, and relabelled those of the nodes whose labels or taints
 	// change. pending have no node yet: they compete for room, but get no findings.
 	moving, relabelled, pending []*affectedPod
+	// recreated are the moving pods that a controller will make again, on another node.
+	recreated []*affectedPod
 	// running holds the bound pods of each workload.
 	running map[string][]*corev1.Pod
 
@@ -153,17 +155,14 @@ func newCheck(s *cluster.Snapshot, changes []NodeGroupChange) *check {
 	c := &check{snapshot: s, today: withoutRolloutCordons(s, changes), admission: admission.New(s), running: map[string][]*corev1.Pod{}}
 	c.controllers, c.limits = replacement.New(s, c.admission), newEvictionLimits(s, nil)
 	c.limits.noneImplied = slices.ContainsFunc(changes, func(change NodeGroupChange) bool { return change.Removal.Tool != nil })
-	c.sim = simulateWith(c.today, c.admission, c.controllers, c.controllers.Idle())
+	c.sim = c.simulateToday(c.controllers.Idle())
 	for _, p := range c.sim.Pods() {
-		pod := p.Object
-		switch {
-		case pod.DeletionTimestamp != nil:
-			c.sim.Unplace(p) // Its room will be free before long.
-		case pod.Spec.NodeName != "":
-			workload := cluster.Workload(pod)
-			c.running[workload] = append(c.running[workload], pod)
+		switch pod := p.Object; {
+		case p.Terminating():
+		case p.Node() != nil || pod.Spec.NodeName != "":
+			c.running[p.Workload()] = append(c.running[p.Workload()], pod)
 		case cluster.MustEvict(pod) && len(pod.Spec.SchedulingGates) == 0:
-			c.pending = append(c.pending, &affectedPod{Pod: p, workload: cluster.Workload(pod)})
+			c.pending = append(c.pending, &affectedPod{Pod: p, workload: p.Workload()})
 		}
 	}
 	c.findOwners()
@@ -171,6 +170,7 @@ func newCheck(s *cluster.Snapshot, changes []NodeGroupChange) *check {
 	for _, change := range changes {
 		c.addGroup(change, claimed)
 	}
+	c.recreated = lists.Filter(c.moving, func(p *affectedPod) bool { return !cluster.Unmanaged(p.Object) && !cluster.NodeAgent(p.Object) })
 	c.addProvisioners(changes)
 	used := c.usedKeys()
 	for _, g := range c.groups {
@@ -224,14 +224,9 @@ func (g *nodeGroup) affectedPods(node *schedule.Node) []*affectedPod {
 	var affected []*affectedPod
 	for _, pod := range node.Pods() {
 		if cluster.MustEvict(pod.Object) {
-			affected = append(affected, &affectedPod{Pod: pod, workload: cluster.Workload(pod.Object), group: g, from: node.Object})
+			affected = append(affected, &affectedPod{Pod: pod, workload: pod.Workload(), group: g, from: node.Object})
 		}
 	}
 	slices.SortFunc(affected, func(a, b *affectedPod) int { return strings.Compare(a.Object.Name, b.Object.Name) })
 	return affected
-}
-
-// recreatedPods lists the moving pods that a controller will make again, on another node.
-func (c *check) recreatedPods() []*affectedPod {
-	return lists.Filter(c.moving, func(p *affectedPod) bool { return !cluster.Unmanaged(p.Object) && !cluster.NodeAgent(p.Object) })
 }

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 	"github.com/poolwright/poolwright/internal/lists"
 )
@@ -59,7 +58,7 @@ func (c *check) relabel(g *nodeGroup, node *schedule.Node, labels map[string]str
 	before := c.sim.DaemonSetRefusals(node)
 	c.sim.Relabel(node, labels, taints)
 	for set, reason := range c.sim.DaemonSetRefusals(node) {
-		ofSet := func(pod *schedule.Pod) bool { return cluster.Workload(pod.Object) == daemonSetName(set) }
+		ofSet := func(pod *schedule.Pod) bool { return pod.Workload() == daemonSetName(set) }
 		if before[set] != nil || !slices.ContainsFunc(node.Pods(), ofSet) {
 			continue
 		}

@@ -20,7 +20,7 @@ import (
 // does not know, so such a pod is bound and never starts, however much room other nodes have.
 func (c *check) checkDiskTypes() {
 	var disks *diskIndex
-	for _, p := range c.recreatedPods() {
+	for _, p := range c.recreated {
 		if len(p.group.DiskTypes.Unsupported) == 0 || p.unschedulable || len(p.Object.Spec.Volumes) == 0 {
 			continue
 		}

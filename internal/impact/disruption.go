@@ -39,7 +39,7 @@ func (c *check) checkDisruption() {
 		case cluster.RunsToCompletion(p.Object):
 			migrates := cluster.OperatorOf(p.Object).Budget == cluster.Migrates && len(budgets.covering(p.Object)) > 0
 			if !migrates {
-				c.checkTask(p, jobs[cluster.Workload(p.Object)])
+				c.checkTask(p, jobs[p.Workload()])
 			}
 		case len(c.running[p.workload]) == 1 && !mayPause(p.Object, exposed) && !hasPeers(budgets.covering(p.Object)):
 			fix := "run a second replica, or choose a quiet time"

@@ -94,7 +94,7 @@ type podBefore struct {
 func (d *drainer) drain(nodes []*schedule.Node, options drainOptions) *drainAttempt {
 	a := &drainAttempt{drainer: d, drainOptions: options, mayWait: map[*schedule.Pod]bool{}, scaledUp: map[*growingGroup]int{}}
 	for _, pod := range d.backlog {
-		if pod.Node() == nil && !d.needsNoPlace(cluster.Workload(pod.Object)) {
+		if pod.Node() == nil && !d.needsNoPlace(pod.Workload()) {
 			a.waiting, a.moved = append(a.waiting, pod), append(a.moved, podBefore{pod, nil})
 			a.mayWait[pod] = true
 		}
@@ -131,7 +131,7 @@ func (a *drainAttempt) cordon(node *schedule.Node) {
 }
 
 func (d *drainer) needsPlace(pod *schedule.Pod) bool {
-	return cluster.MustEvict(pod.Object) && awaitsReplacement(pod.Object) && !d.needsNoPlace(cluster.Workload(pod.Object))
+	return cluster.MustEvict(pod.Object) && awaitsReplacement(pod.Object) && !d.needsNoPlace(pod.Workload())
 }
 
 // evict takes every chosen pod that its budget lets go now, and reports whether there was any.
@@ -189,7 +189,7 @@ func (a *drainAttempt) makeRoomFor(pod *schedule.Pod) *schedule.Node {
 	for _, victim := range victims {
 		a.moved = append(a.moved, podBefore{victim, node})
 		a.sim.Evict(victim)
-		if awaitsReplacement(victim.Object) && !a.needsNoPlace(cluster.Workload(victim.Object)) {
+		if awaitsReplacement(victim.Object) && !a.needsNoPlace(victim.Workload()) {
 			a.waiting, a.mayWait[victim] = append(a.waiting, victim), a.preemption == VictimsWait
 		}
 	}

@@ -50,11 +50,12 @@ func CheckFit(s *cluster.Snapshot, drain Drain) Fit {
 			d.sim.Close(node)
 		}
 	}
+	corrected := drain.correctedTemplates(s, d.sim)
 	d.placeQueued(drain.Nodes)
 	var fit Fit
 	growth := growingGroups(s, drain.Growth, drain.Nodes, nil)
 	provisioners := newProvisioners(d.sim, drain.Growth)
-	for _, templates := range byMachineType(drain.correctedTemplates(s)) {
+	for _, templates := range byMachineType(corrected) {
 		options := drainOptions{
 			templates: templates, spare: drain.Spare, afterDrain: drain.AfterDrain, preemption: drain.Preemption,
 			growth: growth, provisioners: provisioners,
@@ -96,13 +97,13 @@ func (d *drainer) rehearse(nodes []*schedule.Node, options drainOptions) *drainA
 
 // correctedTemplates corrects the templates as Check does, with the drained nodes as sample nodes.
 // Otherwise a drain could wait for room that the plan had found.
-func (d Drain) correctedTemplates(s *cluster.Snapshot) []corev1.Node {
+func (d Drain) correctedTemplates(s *cluster.Snapshot, sim *schedule.Cluster) []corev1.Node {
 	if d.Group == nil || len(d.Templates) == 0 {
 		return d.Templates
 	}
 	own := *d.Group
 	own.Nodes, own.Removal.Nodes, own.Relabelled, own.Templates = nil, d.Nodes, nil, d.Templates
-	c := &check{snapshot: s, sim: simulate(s)}
+	c := &check{snapshot: s, sim: sim}
 	c.addGroup(own, map[string]bool{})
 	return c.correctTemplates(c.groups[0], &prediction{sampleNodes: c.groups[0].removed}, c.usedKeys())
 }

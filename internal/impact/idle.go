@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
-	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/lists"
 )
 
@@ -18,7 +17,7 @@ func (c *check) findIdle() {
 		changed := slices.Concat(g.removed, lists.Filter(g.kept, func(node *corev1.Node) bool { return g.Relabelled[node.Name] != nil }))
 		for _, pod := range c.sim.Idle() {
 			i := slices.IndexFunc(changed, func(node *corev1.Node) bool { return c.sim.Matches(pod, c.sim.Node(node.Name)) })
-			p := &affectedPod{Pod: pod, workload: cluster.Workload(pod.Object), group: g, from: &corev1.Node{}}
+			p := &affectedPod{Pod: pod, workload: pod.Workload(), group: g, from: &corev1.Node{}}
 			if i >= 0 {
 				p.from = changed[i]
 			}

@@ -18,7 +18,7 @@ func (c *check) checkMatches() {
 		workload, zone string
 	}
 	explained := map[explanationKey]*cause{}
-	for _, p := range slices.Concat(c.recreatedPods(), c.relabelled) {
+	for _, p := range slices.Concat(c.recreated, c.relabelled) {
 		moves := p.Node() == nil
 		groupMatches := c.matchGroups(p)
 		fit := c.bestCertainty(groupMatches)

@@ -57,7 +57,7 @@ func (pl *placer) asVictim(pod *schedule.Pod) *affectedPod {
 	if known := pl.affected[pod]; known != nil {
 		return known
 	}
-	p := &affectedPod{Pod: pod, workload: cluster.Workload(pod.Object), from: pod.Node().Object}
+	p := &affectedPod{Pod: pod, workload: pod.Workload(), from: pod.Node().Object}
 	for _, g := range pl.groups {
 		for z := range g.templatesByType[0] {
 			p.growthZones = append(p.growthZones, groupZone{g, z})

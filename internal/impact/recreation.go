@@ -16,7 +16,7 @@ const refusedPrefix = "its next pod would be refused: "
 // checkRecreation reports the pods whose replacements would be refused, or never made.
 func (c *check) checkRecreation() {
 	daemons := c.daemonPods()
-	pods := slices.Concat(c.recreatedPods(), daemons)
+	pods := slices.Concat(c.recreated, daemons)
 	c.checkAdmission(pods)
 	c.checkSurgeQuota(daemons)
 	c.checkOrderedSets()

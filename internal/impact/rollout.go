@@ -171,7 +171,7 @@ func (r *rolloutSimulation) launchUpTo(p *simulatedPool, size int) {
 func nodesByZone(nodes []*schedule.Node) map[string]int {
 	counts := map[string]int{}
 	for _, node := range nodes {
-		counts[zone(node.Object)]++
+		counts[node.Zone()]++
 	}
 	return counts
 }
@@ -201,7 +201,7 @@ func (r *rolloutSimulation) drainNext(p *simulatedPool) {
 			stuck, _ = r.drainAny(p, drainOptions{provisioners: r.provisioners, preemption: p.preemption})
 		}
 		if stuck != nil {
-			r.stalls[cluster.Workload(why.pod.Object)] = groupStall{why, p.nodeGroup}
+			r.stalls[why.pod.Workload()] = groupStall{why, p.nodeGroup}
 		}
 		return
 	}
@@ -232,7 +232,7 @@ func (p *simulatedPool) candidates() []*schedule.Node {
 	if len(nodes) == 0 {
 		inZone := nodesByZone(p.staying)
 		nodes = slices.SortedStableFunc(slices.Values(p.staying), func(a, b *schedule.Node) int {
-			return cmp.Or(inZone[zone(b.Object)]-inZone[zone(a.Object)], len(a.Pods())-len(b.Pods()))
+			return cmp.Or(inZone[b.Zone()]-inZone[a.Zone()], len(a.Pods())-len(b.Pods()))
 		})
 	}
 	return slices.Clone(nodes[:min(len(nodes), maxCandidates)])
@@ -256,7 +256,7 @@ func (r *rolloutSimulation) noteDrained(p *simulatedPool, node *schedule.Node, a
 
 func (r *rolloutSimulation) noteHarmed(p *simulatedPool, pods []*schedule.Pod) {
 	for _, pod := range pods {
-		r.harmed[cluster.Workload(pod.Object)] = p.nodeGroup
+		r.harmed[pod.Workload()] = p.nodeGroup
 	}
 }
 

@@ -60,7 +60,7 @@ func Settle(s *cluster.Snapshot, changes []NodeGroupChange, launches [][]int) En
 			g.add(template, c.sim.Add(g.templates[template]))
 		}
 	}
-	moving := c.recreatedPods()
+	moving := c.recreated
 	for _, batch := range settlingBatches(moving) {
 		st.place(batch)
 	}

@@ -19,7 +19,7 @@ import (
 // they must stay together, and a pod that it sends elsewhere never starts.
 func (c *check) checkSharedDisks() {
 	users := map[*corev1.PersistentVolume][]*affectedPod{}
-	for _, p := range c.recreatedPods() {
+	for _, p := range c.recreated {
 		for _, volume := range p.Volumes() {
 			if attachesToOneNode(volume) && !p.unschedulable && !slices.Contains(users[volume], p) {
 				users[volume] = append(users[volume], p)

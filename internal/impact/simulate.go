@@ -32,6 +32,18 @@ func simulateWith(s *cluster.Snapshot, chain *admission.Chain, controllers *repl
 	return sim
 }
 
+// simulateToday returns a new simulation of the cluster before the change, which is also what it is reset to.
+func (c *check) simulateToday(idle []*corev1.Pod) *schedule.Cluster {
+	sim := simulateWith(c.today, c.admission, c.controllers, idle)
+	for _, p := range sim.Pods() {
+		if p.Terminating() {
+			sim.Unplace(p) // Its room will be free before long.
+		}
+	}
+	sim.Save()
+	return sim
+}
+
 func takesPods(node *corev1.Node) bool {
 	return cluster.NodeReady(node) && !node.Spec.Unschedulable && node.DeletionTimestamp == nil
 }

@@ -26,7 +26,7 @@ func (c *check) checkDrains() {
 	}
 	placeless, tight := c.reportedForRoom()
 	var runs []map[string]groupStall
-	for run := range c.simulateRollouts(placeless) {
+	for run := range c.simulateRollouts(c.sim, placeless) {
 		// Where the end state is short of room, which pod is left over is chance.
 		maps.DeleteFunc(run.stalls, func(_ string, found groupStall) bool { return found.limit == nil && tight })
 		runs = append(runs, run.stalls)
@@ -37,12 +37,14 @@ func (c *check) checkDrains() {
 	reportStalls(runs)
 }
 
-// simulateRollouts plays the change again and again, leaving out the workloads that are known to have no place.
-func (c *check) simulateRollouts(placeless map[string]bool) iter.Seq[*rolloutSimulation] {
+// simulateRollouts plays the change again and again on a cluster from simulateToday,
+// leaving out the workloads that are known to have no place.
+func (c *check) simulateRollouts(sim *schedule.Cluster, placeless map[string]bool) iter.Seq[*rolloutSimulation] {
 	return func(yield func(*rolloutSimulation) bool) {
 		random := newRandom()
 		for trial := range min(max(rolloutBudget/len(c.snapshot.Pods), 1), maxRolloutTrials) {
-			d := &drainer{sim: c.simulateToday(), limits: c.limits, random: random, needsNoPlace: func(w string) bool { return placeless[w] }}
+			sim.Reset()
+			d := &drainer{sim: sim, limits: c.limits, random: random, needsNoPlace: func(w string) bool { return placeless[w] }}
 			if !yield(c.simulateRollout(d, trial)) {
 				return
 			}
@@ -56,7 +58,7 @@ func (c *check) rollOvercomesTightFit(pods []*affectedPod) bool {
 		return false
 	}
 	placeless, _ := c.reportedForRoom()
-	for run := range c.simulateRollouts(placeless) {
+	for run := range c.simulateRollouts(c.simulateToday(nil), placeless) {
 		if len(run.stalls) > 0 {
 			return false
 		}
@@ -105,17 +107,6 @@ func reportStalls(runs []map[string]groupStall) {
 	for workload, found := range byWorkload {
 		reportStall(workload, found[0], often(len(found)) || often(len(withSeldom)))
 	}
-}
-
-// simulateToday returns a new simulation of the cluster before the change.
-func (c *check) simulateToday() *schedule.Cluster {
-	sim := simulateWith(c.today, c.admission, c.controllers, nil)
-	for _, p := range sim.Pods() {
-		if p.Object.DeletionTimestamp != nil {
-			sim.Unplace(p) // Its room will be free before long.
-		}
-	}
-	return sim
 }
 
 // reportedForRoom returns the workloads that are known to have no place in the end state, or may have none.

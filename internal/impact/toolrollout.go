@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 	"github.com/poolwright/poolwright/internal/lists"
 )
@@ -39,7 +38,7 @@ func (r *rolloutSimulation) rollByTool(p *simulatedPool) {
 			r.backlog = append(r.backlog, lists.Filter(attempt.waiting, func(pod *schedule.Pod) bool { return !slices.Contains(r.backlog, pod) })...)
 		case !r.growOnePool(p, batch):
 			attempt.stall.inBacklog = attempt.stall.pod.Original.Spec.NodeName == "" // The backlog has what earlier drains left, too.
-			r.stalls[cluster.Workload(attempt.stall.pod.Object)] = groupStall{attempt.stall, p.nodeGroup}
+			r.stalls[attempt.stall.pod.Workload()] = groupStall{attempt.stall, p.nodeGroup}
 		}
 	}
 	r.launchUpTo(p, p.target)

@@ -66,7 +66,11 @@ type outcome struct {
 	// overshot says that more pods fit if a provisioner goes past its limit on nodes.
 	overshot  bool
 	preempted preemptions
+	// cutShort says that the trials ended at the first harm.
+	cutShort bool
 }
+
+func (o *outcome) harmless() bool { return len(o.atRisk)+len(o.preempted.byWorkload) == 0 }
 
 func (o *outcome) neverFits() bool { return len(o.unplaced) > 0 }
 
@@ -97,32 +101,33 @@ func (pl *placer) outcomeOf(s scenario) *outcome {
 	// Very many pods are costly to place. If they fit without the nodes that do not divide evenly, that one
 	// result serves every zone distribution.
 	if pl.trials == minTrials {
-		if o := pl.cachedTrials(s.withoutRemainder()); len(o.atRisk)+len(o.preempted.byWorkload) == 0 {
+		smaller := s.withoutRemainder()
+		if o := pl.cachedTrials(smaller, !smaller.equal(s)); o.harmless() {
 			return &outcome{scenario: s, preempted: o.preempted}
 		}
 	}
-	o := *pl.cachedTrials(s)
+	o := *pl.cachedTrials(s, false)
 	o.scenario = s
 	return &o
 }
 
 // cachedTrials reuses the outcome of an equal scenario, or of one that differs only in a scale-up that no
-// trial needed.
-func (pl *placer) cachedTrials(s scenario) *outcome {
+// trial needed. With untilHarm, all that is wanted is whether the outcome is harmless.
+func (pl *placer) cachedTrials(s scenario, untilHarm bool) *outcome {
 	for _, o := range pl.cache {
-		if o.scenario.equal(s) || (!o.triedScaleUp && o.scenario.startsLike(s)) {
+		if (untilHarm || !o.cutShort) && (o.scenario.equal(s) || (!o.triedScaleUp && o.scenario.startsLike(s))) {
 			return o
 		}
 	}
-	pl.cache = append(pl.cache, pl.runTrials(s))
+	pl.cache = append(pl.cache, pl.runTrials(s, untilHarm))
 	return pl.outcome
 }
 
 // runTrials tries orders that the scheduler might take. If none places every pod, it looks for any packing
 // that does. It leaves the cluster as it found it.
-func (pl *placer) runTrials(s scenario) *outcome {
+func (pl *placer) runTrials(s scenario, untilHarm bool) *outcome {
 	pl.outcome = &outcome{scenario: s, atRisk: map[*affectedPod]bool{}}
-	launched := pl.launchInitial()
+	defer pl.removeNodes(pl.launchInitial())
 	everShort := map[string]bool{}
 	pl.provisioners.work = 0
 	affords := func(trial int) bool { return trial < minTrials || pl.provisioners.work < maxProvisioned }
@@ -133,6 +138,9 @@ func (pl *placer) runTrials(s scenario) *outcome {
 		}
 		pl.shortByTrial = append(pl.shortByTrial, countByWorkload(left))
 		pl.preempted.add(preempted)
+		if pl.cutShort = untilHarm && !pl.harmless(); pl.cutShort {
+			return pl.outcome
+		}
 	}
 
 	// No scheduler packs like this, so a pod that these trials leave over is not at risk.
@@ -150,10 +158,13 @@ func (pl *placer) runTrials(s scenario) *outcome {
 	if pl.neverFits() {
 		pl.tryOvershoot(pack)
 	}
-	for _, node := range launched {
+	return pl.outcome
+}
+
+func (pl *placer) removeNodes(nodes []*schedule.Node) {
+	for _, node := range nodes {
 		pl.sim.Remove(node)
 	}
-	return pl.outcome
 }
 
 // placeLikeScheduler takes the pods in a random order, after those that are Pending already. Every other trial grows no
@@ -258,9 +269,7 @@ func (pl *placer) runTrial(place func()) (left []*affectedPod, preempted preempt
 		pl.sim.Unplace(p.Pod)
 	}
 	pl.restoreVictims()
-	for _, node := range pl.scaledUp {
-		pl.sim.Remove(node)
-	}
+	pl.removeNodes(pl.scaledUp)
 	pl.scaledUp = nil
 	return left, preempted
 }

@@ -14,7 +14,7 @@ import (
 // checkWorkloadsDown reports the replicated workloads that another tool leaves with no Ready pod. Our own roll spares the last.
 func (c *check) checkWorkloadsDown() {
 	taken := map[string][]*affectedPod{}
-	for _, p := range c.recreatedPods() {
+	for _, p := range c.recreated {
 		serves := cluster.PodReady(p.Object) && !cluster.RunsToCompletion(p.Object) && !cluster.Expendable(p.Object)
 		if removal := p.group.Removal; removal.Tool != nil && !removal.Later && serves && !c.budgetKeepsOne(p) {
 			taken[p.workload] = append(taken[p.workload], p)

@@ -6,8 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -55,36 +53,9 @@ type Cluster struct {
 	scopes     map[spreadScopeKey]*spreadScope
 
 	search search
+	// saved is nil until Save is called.
+	saved *savedState
 }
-
-// Pod is a pod of the cluster, placed or not.
-type Pod struct {
-	// Original is the pod as it was given. So is Object, until Evict makes that the replacement. Its spec.nodeName is never updated.
-	Object, Original *corev1.Pod
-	// next is nil unless the pod's replacement differs from it, and is yet to be made.
-	next *Pod
-
-	node                      *Node
-	terminating, endsWithNode bool
-	// allocated differs from requested only while the original pod is being resized.
-	requested, allocated requestList
-	nonZero              nonZeroRequests
-	ports                []corev1.ContainerPort
-	mounts               []*mount
-	rules                *rules
-	groups               []*podGroup
-	// replicas is nil unless the scheduler spreads the pods of its controller by default.
-	replicas *podGroup
-	// level is nil for a pod that ends with its node. started is in Unix seconds.
-	level   *priorityLevel
-	started int64
-}
-
-// Node returns the node that the pod is on, or nil.
-func (p *Pod) Node() *Node { return p.node }
-
-// HasPodAffinity reports whether the pod must be near others.
-func (p *Pod) HasPodAffinity() bool { return len(p.rules.affinity) > 0 }
 
 // New returns a cluster with each bound pod on its node. Finished pods are left out.
 func New(objects Objects) *Cluster {
@@ -99,24 +70,20 @@ func New(objects Objects) *Cluster {
 		scopes:     map[spreadScopeKey]*spreadScope{},
 	}
 	c.pods = make([]*Pod, 0, len(objects.Pods))
-	// likePrevious marks the pods that share their spec with the one before, and so need no work of their own.
-	likePrevious := make([]bool, 0, len(objects.Pods))
 	var previous *Pod
 	for _, pod := range objects.Pods {
 		if cluster.PodFinished(pod) {
 			continue
 		}
 		var p *Pod
-		alike := previous != nil && cluster.ScheduledAlike(pod, previous.Object)
-		if alike {
-			p = c.newReplica(pod, previous)
-			p.joinReplicas(previous.replicas)
+		if previous != nil && cluster.ScheduledAlike(pod, previous.Object) {
+			p = c.newReplica(pod, previous.compiled)
 		} else {
 			p = c.newPod(pod)
-			p.joinReplicas(c.groups.replicasOf(pod))
+			p.replicas = c.groups.replicasOf(pod)
 		}
 		c.addNext(p, objects.Next)
-		c.pods, likePrevious, previous = append(c.pods, p), append(likePrevious, alike), p
+		c.pods, previous = append(c.pods, p), p
 	}
 	for _, pod := range objects.Idle {
 		c.idle = append(c.idle, c.newPod(pod))
@@ -139,9 +106,7 @@ func New(objects Objects) *Cluster {
 		d.pod.groups = c.groups.of(d.pod)
 	}
 	for i, p := range c.pods {
-		if likePrevious[i] {
-			p.groups = c.pods[i-1].groups
-		} else {
+		if i == 0 || p.compiled != c.pods[i-1].compiled {
 			p.groups = c.groups.of(p)
 		}
 		p.joinGroups()
@@ -150,28 +115,6 @@ func New(objects Objects) *Cluster {
 		}
 	}
 	return c
-}
-
-func (c *Cluster) newPod(pod *corev1.Pod) *Pod {
-	like := Pod{endsWithNode: endsWithNode(pod), ports: hostPorts(pod), rules: c.rulesOf(pod)}
-	if !like.endsWithNode {
-		like.level = c.levelOf(corev1helpers.PodPriority(pod))
-	}
-	like.requested, like.nonZero = c.resources.requestedBy(pod)
-	return c.newReplica(pod, &like)
-}
-
-// newReplica takes from another pod all that cluster.ScheduledAlike vouches for.
-func (c *Cluster) newReplica(pod *corev1.Pod, like *Pod) *Pod {
-	return &Pod{
-		Object: pod, Original: pod,
-		endsWithNode: like.endsWithNode, ports: like.ports, rules: like.rules, level: like.level, requested: like.requested, nonZero: like.nonZero,
-
-		terminating: pod.DeletionTimestamp != nil,
-		allocated:   c.resources.allocatedTo(pod, like.requested),
-		mounts:      c.storage.mounts(pod),
-		started:     startTime(pod),
-	}
 }
 
 // Pods returns the pods that New kept, in their order. The slice must not be modified.
@@ -187,6 +130,7 @@ func (c *Cluster) Place(p *Pod, n *Node) {
 
 // Unplace undoes Place. It does nothing to a pod that is on no node.
 func (c *Cluster) Unplace(p *Pod) {
+	c.saved.keep(p)
 	if p.node == nil {
 		return
 	}
@@ -200,16 +144,16 @@ func (c *Cluster) Unplace(p *Pod) {
 func (c *Cluster) Evict(p *Pod) {
 	c.Unplace(p)
 	c.becomeNext(p)
-	p.terminating, p.allocated, p.started = false, p.requested, notStarted
+	p.terminating, p.resizing, p.started = false, nil, notStarted
 	p.mounts = replacementMounts(p.mounts)
 }
 
 // account adds a placed pod to every count, or with a sign of -1 takes it out.
 func (c *Cluster) account(p *Pod, sign int) {
 	n := p.node
-	p.allocated.addTo(n.free, -sign)
+	p.allocated().addTo(n.free, -sign)
 	if p.endsWithNode {
-		p.allocated.addTo(n.freeWhenDrained, -sign)
+		p.allocated().addTo(n.freeWhenDrained, -sign)
 	} else {
 		p.level.count(n, sign)
 	}
@@ -225,5 +169,3 @@ func (c *Cluster) account(p *Pod, sign int) {
 	}
 	c.search.changed(n)
 }
-
-func (p *Pod) labels() labels.Set { return p.Object.Labels }

@@ -29,7 +29,7 @@ func (c *Cluster) startDaemons(n *Node) {
 			continue
 		}
 		p := *d.pod
-		p.mounts = replacementMounts(p.mounts)
+		p.mounts, p.resettable = replacementMounts(p.mounts), true // It goes with its node.
 		p.joinGroups()
 		c.Place(&p, n)
 	}

@@ -1,7 +1,7 @@
 // Package schedule simulates kube-scheduler 1.34 with its default profile: its filters, its scores and its preemption.
 //
 // Build a [Cluster] with [New], change its nodes with Add, Remove, Relabel, Cordon and
-// Close, and take pods off them with Evict. Then ask one of two questions:
+// Close, and take pods off them with Evict. Save and Reset undo all that. Ask one of two questions:
 //
 //   - Does a pod fit, among the pods that are placed now? Check asks it of one node, and
 //     Explain of all. Find, Place, PlaceAll and Unplace move the pod.
@@ -19,7 +19,7 @@
 //
 // # How it stays fast
 //
-//  1. Pods with the same constraints share one compiled copy of them (rules.go), and replicas are compiled once (cluster.go).
+//  1. Pods with the same constraints share one compiled copy of them (rules.go), and replicas are compiled once (pod.go).
 //  2. Each node has a slot number, and the nodes that pass a selector or a set of
 //     tolerations are a bit set of slots (filter.go, nodeset.go).
 //  3. The pods that an affinity term or a spread constraint selects form a group (podgroup.go),

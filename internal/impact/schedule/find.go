@@ -119,7 +119,7 @@ func (c *Cluster) sampleBlock(q *query, left nodeSet, block, wanted int) {
 	for start := s.start[block]; left[block] != 0 && len(s.sample) < wanted; {
 		offset := (start + bits.TrailingZeros64(bits.RotateLeft64(left[block], -start))) % blockSize
 		n := c.slots[block*blockSize+offset]
-		left.put(n.slot, false)
+		left[block] &^= 1 << offset
 		v := q.check(n)
 		switch {
 		case v.rule == fits:

@@ -161,7 +161,7 @@ func (l *Launcher) Closest(p *Pod) *corev1.Node {
 	if selector := p.rules.selector; selector != nil && len(selector.NodeSelectorTerms) > 0 {
 		wanted = selector.NodeSelectorTerms[0].MatchExpressions
 	}
-	if selected := l.demandOf(&Pod{rules: p.rules}).subsets; len(selected) > 0 {
+	if selected := l.demandOf(&Pod{compiled: &compiled{rules: p.rules}}).subsets; len(selected) > 0 {
 		s, wanted = selected[0], nil
 	}
 	for _, m := range p.mounts {

@@ -1,10 +1,6 @@
 package schedule
 
-import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-)
+import corev1 "k8s.io/api/core/v1"
 
 // addNext compiles a pod's replacement, since nodes and groups must know every resource and selector from the start.
 func (c *Cluster) addNext(p *Pod, next func(*corev1.Pod) *corev1.Pod) {
@@ -35,18 +31,8 @@ func (c *Cluster) becomeNext(p *Pod) {
 	if p.next == nil {
 		return
 	}
-	before, replicas := p.groups, p.replicas
+	before := *p
 	*p = *p.next
-	p.replicas = replicas
-	p.groups = c.groups.of(p)
-	for _, g := range before {
-		if !slices.Contains(p.groups, g) {
-			g.pods = slices.DeleteFunc(g.pods, func(other *Pod) bool { return other == p })
-		}
-	}
-	for _, g := range p.groups {
-		if !slices.Contains(before, g) {
-			g.pods = append(g.pods, p)
-		}
-	}
+	p.replicas, p.groups, p.resettable = before.replicas, c.groups.of(p), before.resettable
+	p.changeGroups(before.groups)
 }

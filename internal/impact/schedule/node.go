@@ -19,19 +19,25 @@ type Node struct {
 	Object *corev1.Node
 
 	slot int
-	// cordoned is copied from Object, which a search would otherwise have to fetch.
+	// These are copied from Object, which would otherwise have to be fetched.
 	cordoned bool
-	pods     []*Pod
+	zone     string
 	// These are indexed by resource number. freeWhenDrained is what would be free with only DaemonSet and
 	// mirror pods left.
 	allocatable, free, freeWhenDrained []int64
 	nonZero                            nonZeroRequests
+	// amounts holds the first two of those if they fit, so that a search finds all that it reads in one place in memory.
+	amounts [2][memory + 2]int64
+	pods    []*Pod
 	// ports and attached count the pods that use each port and each driver's disks.
 	ports             map[corev1.ContainerPort]int
 	attached          map[string]map[*disk]int
 	limits            attachLimits
 	daemonSetRefusals map[*appsv1.DaemonSet]*Reason
 }
+
+// Zone returns the value of the zone label.
+func (n *Node) Zone() string { return n.zone }
 
 // Pods returns the pods on the node.
 func (n *Node) Pods() []*Pod { return slices.Clone(n.pods) }
@@ -81,8 +87,7 @@ func (c *Cluster) remake(n *Node, template *corev1.Node) {
 	}
 	c.unindex(n)
 	*n = Node{Object: c.fromTemplate(template, n.Object.Name), slot: n.slot, limits: c.storage.limitsFor(template)}
-	n.allocatable = c.resources.allocatable(template)
-	n.free, n.freeWhenDrained = slices.Clone(n.allocatable), slices.Clone(n.allocatable)
+	n.setAllocatable(c.resources.allocatable(template))
 	c.index(n)
 	c.startDaemons(n)
 	for _, p := range pods {
@@ -135,10 +140,15 @@ func (c *Cluster) Close(n *Node) { c.open.put(n.slot, false) }
 func (c *Cluster) IsOpen(n *Node) bool { return c.open.has(n.slot) }
 
 func (c *Cluster) insert(node *corev1.Node, limits attachLimits) *Node {
-	n := &Node{Object: node, allocatable: c.resources.allocatable(node), limits: limits}
-	n.free, n.freeWhenDrained = slices.Clone(n.allocatable), slices.Clone(n.allocatable)
+	n := &Node{Object: node, limits: limits}
+	n.setAllocatable(c.resources.allocatable(node))
 	c.occupySlot(n)
 	return n
+}
+
+// setAllocatable takes a node that has no pods.
+func (n *Node) setAllocatable(amounts []int64) {
+	n.allocatable, n.free, n.freeWhenDrained = append(n.amounts[0][:0], amounts...), append(n.amounts[1][:0], amounts...), amounts
 }
 
 func (c *Cluster) occupySlot(n *Node) {
@@ -168,7 +178,7 @@ func (c *Cluster) replace(n *Node, node *corev1.Node) {
 }
 
 func (c *Cluster) index(n *Node) {
-	n.cordoned = n.Object.Spec.Unschedulable
+	n.cordoned, n.zone = n.Object.Spec.Unschedulable, n.Object.Labels[corev1.LabelTopologyZone]
 	for _, t := range c.topologies {
 		t.add(n)
 	}

@@ -163,6 +163,23 @@ func (p *Pod) joinGroups() {
 	for _, g := range p.groups {
 		g.pods = append(g.pods, p)
 	}
+	if p.replicas != nil {
+		p.replicas.pods = append(p.replicas.pods, p)
+	}
+}
+
+// changeGroups takes a pod that is on no node, and was in other groups before.
+func (p *Pod) changeGroups(before []*podGroup) {
+	for _, g := range before {
+		if !slices.Contains(p.groups, g) {
+			g.pods = slices.DeleteFunc(g.pods, func(other *Pod) bool { return other == p })
+		}
+	}
+	for _, g := range p.groups {
+		if !slices.Contains(before, g) {
+			g.pods = append(g.pods, p)
+		}
+	}
 }
 
 func (g *podGroup) String() string {

@@ -95,7 +95,7 @@ func (c *Cluster) victimsOn(p *Pod, n *Node, mayGo func(*Pod) bool) (victims []*
 	})
 	free := slices.Clone(n.free)
 	for _, other := range lower {
-		other.allocated.addTo(free, 1)
+		other.allocated().addTo(free, 1)
 	}
 	if len(lower) == 0 || !p.requested.within(free) {
 		return nil
@@ -121,10 +121,10 @@ func (c *Cluster) victimsOn(p *Pod, n *Node, mayGo func(*Pod) bool) (victims []*
 	possible := p.checkStatic(n).rule == fits && podFits()
 	for _, other := range lower {
 		move(other, 1)
-		other.allocated.addTo(free, -1)
+		other.allocated().addTo(free, -1)
 		if possible && (!p.requested.within(free) || (counted(other) && !podFits())) {
 			move(other, -1)
-			other.allocated.addTo(free, 1)
+			other.allocated().addTo(free, 1)
 			victims = append(victims, other)
 		}
 	}

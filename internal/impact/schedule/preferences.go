@@ -92,12 +92,6 @@ func (gs *podGroups) replicasOf(pod *corev1.Pod) *podGroup {
 	return gs.byOwner[key]
 }
 
-func (p *Pod) joinReplicas(g *podGroup) {
-	if p.replicas = g; g != nil {
-		g.pods = append(g.pods, p)
-	}
-}
-
 func (c *Cluster) preparePreferences(r *rules) {
 	prefers := &r.prefers
 	if prefers.prepared {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -54,6 +55,53 @@ func TestAgainstReference(t *testing.T) {
 			t.Errorf("no case came down to rule %d", rule)
 		}
 	}
+}
+
+// TestResetIsAsGoodAsNew includes pods whose replacements have other rules and labels, and nodes that leave and come back.
+func TestResetIsAsGoodAsNew(t *testing.T) {
+	describe := func(c *schedule.Cluster) (all []string) {
+		for _, p := range c.Pods() {
+			for _, n := range c.Nodes() {
+				all = append(all, fmt.Sprintln(p.Object.Name, p.Object == p.Original, p.Terminating(), n.Object.Name, c.IsOpen(n), p.Node() == n,
+					len(n.Pods()), n.FreeShare(), c.Check(p, n), c.Matches(p, n), slices.Contains(c.BestNodes(p), n)))
+			}
+		}
+		return all
+	}
+	for seed := range uint64(60) {
+		g := generator{rand.New(rand.NewPCG(seed, 1))}
+		objects, next := g.objects(2+g.IntN(5)), map[*corev1.Pod]*corev1.Pod{}
+		for _, pod := range objects.Pods {
+			next[pod] = pick(g, pod, pod, g.pod(pick(g, "web", "db")))
+		}
+		objects.Next = func(pod *corev1.Pod) *corev1.Pod { return next[pod] }
+		objects.DaemonSets = append(objects.DaemonSets, f.DaemonSet("cni", f.Wants("cpu=100m")))
+		c, want := schedule.New(objects), describe(schedule.New(objects))
+		c.Save()
+		for range 3 {
+			for range 20 {
+				g.changeOrRestore(c)
+			}
+			c.Reset()
+			if diff := cmp.Diff(want, describe(c)); diff != "" {
+				t.Fatalf("seed %d (-new +reset):\n%s", seed, diff)
+			}
+		}
+	}
+}
+
+func (g generator) changeOrRestore(c *schedule.Cluster) {
+	if n := pick(g, c.Nodes()...); g.oneIn(8) {
+		c.Remove(n)
+		c.Add(g.node(""))
+		c.Restore(n, n.Object)
+	}
+	ref := newReference(schedule.Objects{})
+	for _, n := range c.Nodes() {
+		ref.nodes[n.Object.Name] = n.Object.DeepCopy()
+	}
+	g.change(c, ref)
+	c.Pick(pick(g, c.Pods()...), g.Rand) // This builds indexes, which Reset must keep right.
 }
 
 type generator struct{ *rand.Rand }

@@ -89,12 +89,12 @@ func (rs *resources) requestedBy(pod *corev1.Pod) (requestList, nonZeroRequests)
 	return last.requested, last.nonZero
 }
 
-// allocatedTo returns what a pod takes up now.
-func (rs *resources) allocatedTo(pod *corev1.Pod, requested requestList) requestList {
+// heldInResize returns what a pod takes up while it is being resized, and otherwise nil.
+func (rs *resources) heldInResize(pod *corev1.Pod) *requestList {
 	if resizing(pod.Spec.Containers, pod.Status.ContainerStatuses) || resizing(pod.Spec.InitContainers, pod.Status.InitContainerStatuses) {
-		return rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+		return new(rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})))
 	}
-	return requested
+	return nil
 }
 
 func sameRequests(a, b *corev1.PodSpec) bool {
