@@ -38,7 +38,6 @@ func BenchmarkLargeCluster(b *testing.B) {
 			live, replayed := c.kubeconfig, startReplay(b, c)
 			c.kubeconfig = replayed
 			harness.Measure(b, c.home, c.env(), binary, "check") // This records the lists, and fills the servers' caches.
-			hold(c)
 
 			var planPeak float64
 			for _, command := range [][]string{{"check"}, {"plan", "-f", "pools.yaml"}} {
