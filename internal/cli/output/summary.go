@@ -44,7 +44,7 @@ func nameOf(r plan.Resource) string {
 
 // namesItsKind reports a name that says the kind already, as a Terraform address does.
 func namesItsKind(r plan.Resource) bool {
-	return r.Summary != "" && strings.Contains(r.Name, r.Kind+".")
+	return strings.Contains(r.Name, r.Kind+".")
 }
 
 func titleOf(r plan.Resource) string {
