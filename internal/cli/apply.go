@@ -28,7 +28,7 @@ func (a *app) apply() *cobra.Command {
 	return a.applyCommand(&applyOptions{}, &cobra.Command{
 		Use:   "apply -f PATH",
 		Short: "Make the cloud match the files",
-		Long: "Apply shows the plan, asks, makes the changes and reads them back. If it is cut short,\n" +
+		Long: "Apply shows the plan, asks, makes the changes and reads them back. If it is interrupted,\n" +
 			"running it again finishes the work.",
 		Example: `  poolwright apply -f pools/
   poolwright apply -f pools/ --yes --expect "$REVIEWED_DIGEST"
@@ -43,7 +43,7 @@ func (a *app) destroy() *cobra.Command {
 	return a.applyCommand(&opts, &cobra.Command{
 		Use:        "destroy -f PATH",
 		Short:      "Delete the pools that the files name",
-		Long:       "Destroy shows the plan, asks, and deletes the pools with their nodes. To see the plan\nalone, use plan --destroy.",
+		Long:       "Destroy shows the plan, asks, drains the pools' nodes and deletes the pools. To see the plan\nalone, use plan --destroy.",
 		Example:    "  poolwright destroy -f pools/ --pool batch",
 		SuggestFor: []string{"delete", "remove", "rm", "down"},
 	})

@@ -43,7 +43,7 @@ func (opts *checkOptions) addFlags(cmd *cobra.Command) {
 	opts.format.addFlags(cmd, output.Text, output.JSON, output.Markdown, output.HTML)
 	flags := cmd.Flags()
 	flags.Var(allowFlag{&opts.allow}, "allow", "accept a blocker or silence a warning, as `CODE[:OBJECT]`; repeatable")
-	flags.StringArrayVar(&opts.allowFiles, "allow-file", nil, "read allowances from this `path`, one on each line; repeatable")
+	flags.StringArrayVar(&opts.allowFiles, "allow-file", nil, "read --allow values from this `path`, one on each line; repeatable")
 	addCheckImagesFlag(cmd, &opts.checkImages)
 	opts.prices.addFlags(cmd)
 	flags.StringVar(&opts.commentFile, "comment-file", "", "also write Markdown to this `path`, cut to fit a comment on a pull request")
@@ -58,8 +58,9 @@ func (a *app) check() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Say what a change of nodes would do to the pods, whichever tool makes it",
-		Long: `Check says whether each of the cluster's node groups could be rolled today, and what stands in
-the way. The commands below it judge one change. They need no pool file, and only read the cluster.
+		Long: `Check says whether the nodes of each node group could be replaced today, and what stands in the
+way. Its subcommands each check one change. None needs a pool file or changes the cluster.
+The kubeconfig needs the read-only role in deploy/rbac/plan.yaml.
 
 Exit status: 0 no blocker; 3 blockers; 1 an error, or a change of nodes that could not be checked.`,
 		Example: `  poolwright check

@@ -19,8 +19,8 @@ func (a *app) checkDrain() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "drain NODE...",
-		Short: "Check a drain of some nodes that are not replaced",
-		Long:  "Drain checks what kubectl drain would do to these nodes' pods, one node after another.",
+		Short: "Check a drain of some nodes, with no new ones in their place",
+		Long:  "Check what kubectl drain would do to these nodes' pods, one node after another.",
 		Example: `  poolwright check drain ip-10-0-1-17.ec2.internal
   poolwright check drain --selector eks.amazonaws.com/nodegroup=old`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -50,7 +50,7 @@ func (a *app) checkZone() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "zone ZONE",
 		Short:             "Check the loss of a zone",
-		Long:              "Zone checks what would become of the pods if every node in a zone were lost at once.",
+		Long:              "Check what would become of the pods if every node in a zone were lost at once.",
 		Example:           "  poolwright check zone us-east-1a",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, zones []string) error {

@@ -25,7 +25,7 @@ func (a *app) checkKarpenter() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "karpenter -f FILE",
 		Short: "Check an edit of Karpenter's NodePools and node classes",
-		Long: `Karpenter checks NodePools and node classes as they would be applied: which nodes drift, and which
+		Long: `Check Karpenter's NodePools and node classes before they are applied: which nodes drift, and which
 pods no NodePool could serve afterwards. Other kinds in the files are skipped. It covers EKS Auto Mode too.`,
 		Example: `  poolwright check karpenter -f nodepools/
   helm template ./nodepools | poolwright check karpenter -f -

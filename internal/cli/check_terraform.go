@@ -22,9 +22,9 @@ func (a *app) checkTerraform() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "terraform PLAN.json",
 		Aliases: []string{"tofu"},
-		Short:   "Check a plan of Terraform or OpenTofu",
-		Long: `Terraform checks what the providers would do to the nodes if a plan were applied. It reads the
-output of "terraform show -json PLANFILE" or OpenTofu's, from a file or, with -, from standard input.`,
+		Short:   "Check a Terraform or OpenTofu plan",
+		Long: `Check what a Terraform or OpenTofu plan would do to the nodes and their pods. PLAN.json is the
+output of "terraform show -json PLANFILE", or - for standard input.`,
 		Example: `  terraform plan -out=tfplan
   terraform show -json tfplan | poolwright check terraform -
   poolwright check terraform plan.json --nodes aws_autoscaling_group.web=role=web`,

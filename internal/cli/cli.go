@@ -77,12 +77,14 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "poolwright",
 		Short: "Change Kubernetes worker nodes without an outage",
-		Long: `Poolwright says what a change of worker nodes will do to the pods, and makes such changes
-with the workloads up.
-To see it work, with no account or set-up: poolwright demo
+		Long: `Poolwright checks what a change of Kubernetes worker nodes will do to your pods, whichever
+tool makes it. It can also make the change itself, with the workloads up.
 
 Exit status: 0 done; 1 error; 2 changes pending (with --detailed-exitcode, or outside a
 maintenance window); 3 blocked by findings, with nothing written.`,
+		Example: `  poolwright check                       # could each node group be replaced today? Only reads
+  poolwright check terraform plan.json   # what would this plan do to the pods?
+  poolwright demo                        # see it work, with no account or cluster`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// A mistyped command should be reported, not the flags that follow it.
@@ -101,10 +103,10 @@ maintenance window); 3 blocked by findings, with nothing written.`,
 	root.Flags().BoolP(versionFlag, "v", false, "print the version")
 
 	addGroup(root, "Check any tool's change of nodes:", a.check(), a.snapshot())
-	addGroup(root, "Work on pools:",
+	addGroup(root, "Manage node pools from files:",
 		a.validate(), a.plan(), a.apply(), a.roll(), a.rollback(), a.abort(), a.destroy(), a.status(), a.history(),
 		a.pin(), a.upgrade(), a.controller())
-	addGroup(root, "Bring pools in, and take them out:", a.importCommand(), a.convert(), a.release(), a.render())
+	addGroup(root, "Migrate from and to other tools:", a.importCommand(), a.convert(), a.release(), a.render())
 	addGroup(root, "Learn and try:", a.demo(), a.sandbox(), a.explain(), a.schema())
 	root.AddCommand(a.version(), a.completion())
 	return root

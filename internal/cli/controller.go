@@ -22,7 +22,7 @@ func (a *app) controller() *cobra.Command {
 	options := controller.Options{NodeName: os.Getenv("NODE_NAME"), Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "controller",
-		Short: "Keep the pools of a namespace as their resources say",
+		Short: "Run as a controller that applies a namespace's WorkerPool resources",
 		Long: `Controller plans and applies the Poolwright resources of one namespace, whenever they change
 and on a timer. Outside a cluster it uses the kubeconfig.`,
 		Example:           "  poolwright controller --namespace pools",

@@ -78,8 +78,8 @@ func (a *app) validate() *cobra.Command {
 	var paths files
 	cmd := &cobra.Command{
 		Use:        "validate -f PATH",
-		Short:      "Check files, without calling a cloud",
-		Long:       "Validate reports every fault in the files as file:line:column, with its cause and a fix.\nIt needs no credentials.",
+		Short:      "Validate pool files, without calling a cloud",
+		Long:       "Validate reports every error in the files as file:line:column, with its cause and a fix.\nIt needs no credentials.",
 		Example:    "  poolwright validate -f pools/",
 		SuggestFor: []string{"lint", "verify"},
 		RunE: func(*cobra.Command, []string) error {

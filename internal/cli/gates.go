@@ -22,13 +22,13 @@ type gateOptions struct {
 const gatesHelp = `
 
 A roll begins with one canary node, and waits for the workloads at each step. If they fail on
-the new nodes, it goes back by itself and exits with 1. A --verify command has until --timeout,
-and is given POOLWRIGHT_POOL, POOLWRIGHT_STAGE (canary or end) and POOLWRIGHT_NODES (the new ones).`
+the new nodes, it rolls back and exits with 1. A --verify command has until --timeout, and is
+given POOLWRIGHT_POOL, POOLWRIGHT_STAGE (canary or end) and POOLWRIGHT_NODES (the new ones).`
 
 func (opts *gateOptions) addFlags(cmd *cobra.Command) {
 	cmd.Long += gatesHelp
-	cmd.Flags().StringVar(&opts.verify, "verify", "", "run this shell `command` after each canary and at the end, and go back if it fails")
-	cmd.Flags().StringVar(&opts.stopAfter, "stop-after", "", "stop each roll after its `canary`; the same command without this goes on")
+	cmd.Flags().StringVar(&opts.verify, "verify", "", "run this shell `command` after each canary and at the end, and roll back if it fails")
+	cmd.Flags().StringVar(&opts.stopAfter, "stop-after", "", "stop each roll after its `canary`; rerun without this flag to continue")
 }
 
 func (opts *gateOptions) check(cmd *cobra.Command) error {

@@ -41,7 +41,11 @@ func (opts *options) addFlags(cmd *cobra.Command) {
 	opts.files.addFlags(cmd)
 	opts.clusters.addFlags(cmd)
 	addSelectionFlags(cmd, &opts.files, &opts.request)
-	cmd.Flags().DurationVar(&opts.timeout, "timeout", 30*time.Minute, "longest wait for a cloud operation")
+	usage := "time limit for the whole command"
+	if opts.writes {
+		usage = "longest wait for each cloud operation"
+	}
+	cmd.Flags().DurationVar(&opts.timeout, "timeout", 30*time.Minute, usage)
 }
 
 func (opts *options) check() error {

@@ -16,7 +16,7 @@ func (a *app) pin() *cobra.Command {
 	var opts options
 	cmd := &cobra.Command{
 		Use:   "pin -f PATH",
-		Short: "Write each pool's newest image into its file",
+		Short: "Write each pool's newest machine image into its file",
 		Long: `Pin sets image.pinned to the newest image that matches, and keeps the files' comments and
 layout. It changes nothing in the cloud: an image update becomes a commit to review and apply.`,
 		Example: "  poolwright pin -f pools/ && poolwright plan -f pools/",

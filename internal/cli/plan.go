@@ -35,7 +35,7 @@ func (opts *planOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	if !opts.request.Roll {
 		flags.BoolVar(&opts.request.Prune, "prune", false, "also delete this owner's pools that the files no longer name")
-		flags.BoolVar(&opts.request.Adopt, "adopt", false, "take over pools that are unmarked, or another owner's")
+		flags.BoolVar(&opts.request.Adopt, "adopt", false, "take over pools that Poolwright does not manage yet, or another owner's")
 		flags.BoolVar(&opts.request.NoRoll, "no-roll", false, "leave outdated nodes running")
 	}
 	addDrainFlags(cmd, &opts.request)
@@ -48,13 +48,13 @@ func (opts *planOptions) addFlags(cmd *cobra.Command) {
 }
 
 func addCheckImagesFlag(cmd *cobra.Command, value *bool) {
-	cmd.Flags().BoolVar(value, "check-images", false, "ask registries whether images are built for the nodes that they may move to")
+	cmd.Flags().BoolVar(value, "check-images", false, "ask registries whether container images are built for the new nodes' platform")
 }
 
 func addDrainFlags(cmd *cobra.Command, request *engine.Request) {
-	cmd.Flags().BoolVar(&request.NoDrain, "no-drain", false, "work without the cluster, ending nodes with their pods on them")
+	cmd.Flags().BoolVar(&request.NoDrain, "no-drain", false, "work without the cluster, terminating nodes with their pods on them")
 	cmd.Flags().StringSliceVar((*[]string)(&request.Allow), "allow", nil,
-		"accept a blocker or silence a warning, as `CODE[:OBJECT]`, or exempt unhealthy:OBJECT from the gates; repeatable")
+		"accept a blocker or silence a warning, as `CODE[:OBJECT]`; unhealthy:OBJECT skips a workload's health gates; repeatable")
 }
 
 func (opts *planOptions) check(cmd *cobra.Command) error {
@@ -76,7 +76,8 @@ func (a *app) plan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH",
 		Short: "Show what apply would change",
-		Long:  "Plan compares the files with the cloud, and shows each difference and what it does to\nthe nodes. It writes nothing.",
+		Long: "Plan compares the files with the cloud, and shows each difference and what it does to the nodes\n" +
+			"and their pods. It writes nothing. Without --detailed-exitcode, even a blocked plan exits with 0.",
 		Example: `  poolwright plan -f pools/
   poolwright plan -f pools/ -o markdown --detailed-exitcode > comment.md
   poolwright plan -f pools/ -o html > plan.html`,

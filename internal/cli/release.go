@@ -15,9 +15,9 @@ func (a *app) release() *cobra.Command {
 	opts := options{writes: true}
 	cmd := &cobra.Command{
 		Use:   "release -f PATH",
-		Short: "Remove Poolwright's marks, and leave the pools running",
-		Long: "Release lets go of the pools that the files name. It ends no node and changes no setting.\n" +
-			"To take them back, apply the files with --adopt.",
+		Short: "Stop managing pools, and leave them running",
+		Long: "Release removes the tags or labels that mark the pools as Poolwright's. No node or setting changes.\n" +
+			"To manage them again, apply the files with --adopt.",
 		Example:    "  poolwright release -f pools/ --pool web",
 		SuggestFor: []string{"forget", "orphan", "abandon", "unmanage"},
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -18,7 +18,7 @@ func (a *app) render() *cobra.Command {
 	userData := &cobra.Command{
 		Use:   "userdata -f PATH",
 		Short: "Print the user data that a pool's nodes get",
-		Long: `Userdata prints one pool's user data, byte for byte and with any secrets in it. It calls
+		Long: `Print one pool's user data, byte for byte and with any secrets in it. It calls
 the cloud only if the bootstrap leaves the cluster's address to be looked up.`,
 		Example: `  poolwright render userdata -f ingress.yaml | jq .
   poolwright render userdata -f pools/ --pool web > user-data`,
@@ -29,7 +29,7 @@ the cloud only if the bootstrap leaves the cluster's address to be looked up.`,
 	opts.addFlags(userData)
 	cmd := &cobra.Command{
 		Use:   "render",
-		Short: "Print pools in another form",
+		Short: "Write pools as Terraform or Cluster API, or print their user data",
 		Args:  cobra.ArbitraryArgs,
 		// If the subcommand is missing, say so, and not that its flags are unknown.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},

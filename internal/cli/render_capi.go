@@ -21,8 +21,8 @@ func (a *app) renderCAPI() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "capi -f PATH",
 		Short: "Print pools as Cluster API machine pools",
-		Long: `Capi prints each asg or eks pool as a MachinePool with an AWSMachinePool or an
-AWSManagedMachinePool, and names each field that they cannot hold on standard error.
+		Long: `Print each asg or eks pool as a MachinePool with an AWSMachinePool or an
+AWSManagedMachinePool, and name each field that they cannot hold on standard error.
 It needs no credentials, and prints no user data.`,
 		Example: "  poolwright render capi -f pools/ > machinepools.yaml",
 		RunE: func(*cobra.Command, []string) error {

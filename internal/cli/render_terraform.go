@@ -21,7 +21,7 @@ func (a *app) renderTerraform() *cobra.Command {
 		Use:     "terraform -f PATH --dir DIR",
 		Aliases: []string{"tofu", "opentofu"},
 		Short:   "Write pools as Terraform, with import blocks for those that exist",
-		Long: `Terraform writes a root module for Terraform or OpenTofu, and changes nothing in the cloud. User data
+		Long: `Write a root module for Terraform or OpenTofu. This changes nothing in the cloud. User data
 and metadata go in private files beside it, which Git ignores. A file that render did not write, or that
 was edited since, is never replaced. To hand the pools over, release them, and read Terraform's plan
 before you apply it.`,

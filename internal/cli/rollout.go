@@ -40,9 +40,9 @@ func (a *app) rollback() *cobra.Command {
 	opts.request.Rollback = true
 	cmd := &cobra.Command{
 		Use:   "rollback -f PATH",
-		Short: "Take an unfinished rollout back",
+		Short: "Undo an unfinished rollout",
 		Long: "Rollback makes each pool with an unfinished rollout launch what it did before, and drains\n" +
-			"and ends the new nodes. It does not ask, and leaves the files as they are. After a rollout\n" +
+			"and terminates the new nodes. It does not ask, and leaves the files as they are. After a rollout\n" +
 			"that has finished, revert the file and apply instead.",
 		Example:    "  poolwright rollback -f pools/ --pool web",
 		SuggestFor: []string{"undo", "revert"},
@@ -76,8 +76,8 @@ func (a *app) abort() *cobra.Command {
 	opts := options{writes: true}
 	cmd := &cobra.Command{
 		Use:   "abort -f PATH",
-		Short: "Give up an unfinished rollout",
-		Long: "Abort puts back the bounds, processes, taints and cordons that a rollout changed. It ends\n" +
+		Short: "Stop an unfinished rollout where it is",
+		Long: "Abort restores the size limits, scaling, taints and cordons that a rollout changed. It terminates\n" +
 			"no node, and leaves the pool's new settings in place: to undo those, use rollback instead.",
 		Example:    "  poolwright abort -f pools/ --pool web",
 		SuggestFor: []string{"cancel", "stop", "unlock"},

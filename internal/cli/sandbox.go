@@ -41,8 +41,9 @@ func (a *app) sandbox() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox",
 		Short: "Serve a simulated cloud on loopback",
-		Long: `Sandbox serves a simulated AWS, Google Cloud and Spot that hold everything the examples refer to,
-until it is ended. It prints the shell commands that point Poolwright at it, and keeps nothing.
+		Long: `Sandbox serves a simulated AWS, Google Cloud and Spot Ocean with everything the examples refer to,
+until Ctrl-C. It prints the shell commands that point Poolwright at it, and keeps nothing. It has
+no cluster, so those commands also hide your kubeconfig, and a roll needs --no-drain.
 A pool reaches a second AWS account with roleARN: arn:aws:iam::` + secondAccountID + `:role/poolwright.`,
 		Example: `  poolwright sandbox --port 4566 > sandbox.env
   . ./sandbox.env && poolwright apply -f examples/asg.yaml   # in another shell`,

@@ -26,7 +26,7 @@ func (a *app) snapshot() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "snapshot -o FILE",
-		Short: "Save what the check reads of a cluster, for --snapshot",
+		Short: "Save a cluster to a file, to check against it offline with --snapshot",
 		Long: `Snapshot saves what check and plan read of a cluster, so that they can run where it cannot be
 reached. The file holds no environment variables, arguments or Secrets.`,
 		Example: `  poolwright snapshot -o prod.json.gz
