@@ -36,14 +36,8 @@ func (r *poolRun) cloudRoll(ctx context.Context) error {
 	if err := r.noteCloudRoll(ctx); err != nil {
 		return err
 	}
-	mayBegin := func() error {
-		if closed := rollout.CheckWindow(op.Gates.Window); closed != nil && op.Remove > 0 {
-			return closed
-		}
-		return nil
-	}
 	roll := func(ctx context.Context) error {
-		return r.writer(op.Doc).(backend.NativeRoller).Roll(ctx, *op.Desired, mayBegin)
+		return r.writer(op.Doc).(backend.NativeRoller).Roll(ctx, *op.Desired, func() error { return r.mayBeginCloudRoll(ctx) })
 	}
 	if op.OnlyAwait {
 		roll = group.(backend.IdleWaiter).WaitIdle
@@ -68,6 +62,35 @@ func (r *poolRun) cloudRoll(ctx context.Context) error {
 		}
 	}
 	return r.deleteRecord(ctx)
+}
+
+// mayBeginCloudRoll comes before each roll that the cloud is asked for.
+func (r *poolRun) mayBeginCloudRoll(ctx context.Context) error {
+	if r.op.BudgetsExcused {
+		if err := r.awaitBudgets(ctx); err != nil {
+			return err
+		}
+	}
+	if closed := rollout.CheckWindow(r.op.Gates.Window); closed != nil && r.op.Remove > 0 {
+		return closed
+	}
+	return nil
+}
+
+// awaitBudgets gives the pods that the last roll moved as long to become Ready as a drain of ours would.
+func (r *poolRun) awaitBudgets(ctx context.Context) error {
+	deadline := time.Now().Add(r.op.Spec().OwnRollout().DrainTimeout.Duration)
+	return poll.Until(ctx, r.Poll, func() (bool, error) {
+		obstacle, err := r.Planner.BudgetInTheWay(ctx, r.op)
+		if err != nil || obstacle == "" {
+			return true, err
+		}
+		if time.Now().After(deadline) {
+			return false, fmt.Errorf("the cloud's earlier roll has ended, and no further one was begun, for %s %s", v1.BypassesBudget, obstacle)
+		}
+		progress.From(ctx).Send(progress.Event{Stage: "waiting", Detail: "to begin the cloud's next roll: " + obstacle})
+		return false, nil
+	})
 }
 
 // noteCloudRoll lets other runs in the cluster know of the roll, which goes on if this run dies.

@@ -48,6 +48,8 @@ func (op *Operation) mayUse(allowance string) bool {
 		return false
 	case !op.Impact.Checked && op.affectsPods():
 		return true // Nothing is known of what it might match.
+	case code == v1.BypassesBudget && op.BudgetsExcused:
+		return true // The budgets are judged again before any further roll.
 	case code == v1.DrainStalls || code == v1.Unhealthy: // These are for the gates, and need only a workload to exempt.
 		exempts := func(pod *corev1.Pod) bool {
 			workload := cluster.Workload(pod)

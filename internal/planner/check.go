@@ -68,6 +68,7 @@ func (p *Planner) checkWorkloads(ctx context.Context, ops []*Operation) error {
 		}
 	}
 	for i, op := range ops {
+		op.excuseBudgets(ops, report[i].Findings)
 		op.setImpact(report[i], unreadable)
 		op.Preemption = report[i].Preemption
 		if unreadable == nil && op.affectsPods() {

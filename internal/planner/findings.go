@@ -82,11 +82,11 @@ func (op *Operation) bypassFindings(found []impact.Finding) []impact.Finding {
 		}
 	}
 	findings = append(findings, op.returningTaints()...)
-	if !op.NativeRoll || op.Desired.EvictionDeadline == "" || len(op.Outdated) == 0 {
+	if !op.mayOverruleBudgets() {
 		return findings
 	}
 	for _, finding := range found {
-		if finding.Code == v1.BudgetExhausted || finding.Code == v1.BudgetBlocks {
+		if (finding.Code == v1.BudgetExhausted && !op.BudgetsExcused) || finding.Code == v1.BudgetBlocks {
 			add(finding.Object, finding.Aliases, "it allows no eviction, and "+op.Desired.EvictionDeadline)
 		}
 	}

@@ -57,6 +57,9 @@ type Operation struct {
 	NativeBackend, NativeRoll bool
 	// OnlyAwait narrows NativeRoll to the wait for a roll that the cloud has begun already.
 	OnlyAwait bool
+	// BudgetsExcused says that an exhausted budget is no blocker, since the cloud is rolling a pool of the cluster already.
+	// No further roll may then begin before Planner.BudgetInTheWay has found none.
+	BudgetsExcused bool
 	// Rollout says that Poolwright's own rollout runs on the pool that stays.
 	Rollout bool
 	// Replace says which of that pool's instances are replaced.

@@ -108,8 +108,7 @@ func reopen(t *testing.T, path string) (u *unfinished, files map[string][]byte) 
 		t.Fatalf("the sandbox now makes the machines %v for the nodes %v", machines, nodes)
 	}
 	u.Cluster.ResetReport()
-	// A cloud's drain goes on once the next run has its plan and the Lease. While it has used up the budget, that plan has a blocker.
-	time.AfterFunc(20*time.Second, func() { u.join(u.Cluster) })
+	u.join(u.Cluster)
 	return u, files
 }
 
