@@ -90,7 +90,7 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 			err = goBack(ctx, request, run, ops)
 		} else {
 			storeApprovals(ctx, request.Expect, ops)
-			err = e.runWaves(ctx, run, ops, request.LastWave)
+			err = e.runWaves(ctx, run, ops, request)
 			applied.SetFinalSizes(run.FinalSizes)
 		}
 		if errors.Is(err, ErrRolledBack) {

@@ -17,26 +17,32 @@ import (
 	"github.com/poolwright/poolwright/internal/retry"
 )
 
-// runWaves makes a plan's changes in rising waves, and stops at the first that fails or is left unfinished. LastWave may be nil.
-func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned []*planner.Operation, lastWave *int32) error {
+// runWaves makes a plan's changes in rising waves, and stops at the first that fails or is left unfinished.
+func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned []*planner.Operation, request Request) error {
 	waves := planner.Waves(planned)
 	ops := planned
 	for i, wave := range waves {
 		// A canary that is all of its pool has no stop of its own.
 		canaryRan := slices.ContainsFunc(planned, func(op *planner.Operation) bool { return op.Wave < wave && op.StopsAfterCanary() })
-		if canaryRan || (lastWave != nil && wave > *lastWave) {
+		if canaryRan || (request.LastWave != nil && wave > *request.LastWave) {
 			return cmp.Or(suspendWaves(ctx, run, ops, waves[i:]), ErrLaterWavesLeft)
 		}
 		var err error
+		last := i == len(waves)-1
 		if i > 0 {
 			ops, err = e.planWave(ctx, run, planned, wave)
 		}
 		if err == nil {
-			err = run.Run(ctx, ops, wave, i == len(waves)-1)
+			err = run.Run(ctx, ops, wave, last)
+		}
+		if errors.Is(err, executor.ErrSuccessorsDue) {
+			if ops, err = e.planSuccessors(ctx, run, ops, wave, request); err == nil {
+				err = run.Run(ctx, ops, wave, last)
+			}
 		}
 		switch {
 		case err == nil:
-		case i == len(waves)-1:
+		case last:
 			return err
 		case executor.Stopped(err):
 			return cmp.Or(suspendWaves(ctx, run, ops, waves[i+1:]), err)
@@ -45,6 +51,20 @@ func (e *Engine) runWaves(ctx context.Context, run *executor.Executor, planned [
 		}
 	}
 	return nil
+}
+
+// planSuccessors plans what a cloud's earlier roll has left out of a wave.
+func (e *Engine) planSuccessors(
+	ctx context.Context, run *executor.Executor, planned []*planner.Operation, wave int32, request Request,
+) (ops []*planner.Operation, err error) {
+	// A digest covers the pool's name in the cloud, so whoever approves by one has approved no successor.
+	if request.Expect == "" && request.Admit == nil {
+		e.Progress.Send(progress.Event{Stage: "planning", Detail: "what the cloud's roll has left out"})
+		if ops, err = e.planAgain(ctx, run, planned, wave, (*planner.Operation).Completes); err == nil || ctx.Err() != nil {
+			return ops, err
+		}
+	}
+	return nil, errors.Join(err, run.LeaveSuccessors())
 }
 
 // suspendWaves lets the pools scale again whose rollouts an earlier run left unfinished, since their waves may now wait for days.
@@ -56,6 +76,17 @@ func suspendWaves(ctx context.Context, run *executor.Executor, ops []*planner.Op
 // planWave plans and checks again before a later wave, since the earlier ones may have taken hours.
 func (e *Engine) planWave(ctx context.Context, run *executor.Executor, planned []*planner.Operation, wave int32) ([]*planner.Operation, error) {
 	e.Progress.Send(progress.Event{Stage: "planning", Detail: fmt.Sprintf("wave %d", wave)})
+	ops, err := e.planAgain(ctx, run, planned, wave, (*planner.Operation).Within)
+	if err != nil {
+		return nil, errors.Join(err, hint.Retry.Errorf("the earlier waves are done, and nothing was changed in wave %d", wave))
+	}
+	return ops, nil
+}
+
+// planAgain returns what is left to do, unless a wave's part of that is blocked, or is more than was planned.
+func (e *Engine) planAgain(
+	ctx context.Context, run *executor.Executor, planned []*planner.Operation, wave int32, within func(op, earlier *planner.Operation) bool,
+) ([]*planner.Operation, error) {
 	run.Planner = run.Planner.FromWave(wave, planned)
 	var ops []*planner.Operation
 	err := retry.Outage{Limit: e.timeout(), MaxPause: e.poll()}.Do(progress.With(ctx, e.Progress), func() (err error) {
@@ -69,18 +100,15 @@ func (e *Engine) planWave(ctx context.Context, run *executor.Executor, planned [
 	}
 	for _, op := range ops {
 		if op.Wave == wave && op.Action != plan.None {
-			errs = append(errs, planner.About(op.Doc, checkStillDue(op, reviewed[op.Doc.Identity()])))
+			errs = append(errs, planner.About(op.Doc, checkStillDue(op, reviewed[op.Doc.Identity()], within)))
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, errors.Join(err, hint.Retry.Errorf("the earlier waves are done, and nothing was changed in wave %d", wave))
-	}
-	return ops, nil
+	return ops, errors.Join(errs...)
 }
 
 // checkStillDue refuses an Operation that goes beyond the reviewed one, which may be nil, or that has come to be blocked.
-func checkStillDue(op, reviewed *planner.Operation) error {
-	if reviewed == nil || !op.Within(reviewed) || op.Strategy == plan.Rollback || op.Deferred != reviewed.Deferred {
+func checkStillDue(op, reviewed *planner.Operation, within func(op, earlier *planner.Operation) bool) error {
+	if reviewed == nil || !within(op, reviewed) || op.Strategy == plan.Rollback || op.Deferred != reviewed.Deferred {
 		return errors.New("the cloud has changed since the plan was shown")
 	}
 	errs := []error{op.Refusal}

@@ -82,7 +82,7 @@ func (c *clusterRun) runInTurn(ctx context.Context, ops []*planner.Operation, st
 		if c.anyFailed.Load() || (overtaken && op.CheckWindow() == nil) {
 			continue
 		}
-		err := c.track(ctx, op, stages[op.Action], c.runRollout)
+		err := c.track(ctx, op, stageOf(op), c.runRollout)
 		_, waits := errors.AsType[*rollout.WindowClosed](err)
 		overtaken = overtaken || waits
 		if Stopped(err) {

@@ -37,6 +37,9 @@ type Executor struct {
 
 	// FinalSizes holds each pool's size as Run last read it back.
 	FinalSizes map[v1.Identity]int
+
+	// successorsDue are the Operations that the last ErrSuccessorsDue was about.
+	successorsDue []*planner.Operation
 }
 
 // Run makes the changes of one wave and reads them back. The first failure stops it. If it has
@@ -116,6 +119,13 @@ var stages = map[plan.Action]stage{
 	plan.Roll:    {"updating", "done"},
 	plan.Replace: {"replacing", "replaced"},
 	plan.Delete:  {"deleting", "deleted"},
+}
+
+func stageOf(op *planner.Operation) stage {
+	if op.MayNeedSuccessor() {
+		return stage{"updating", "cloud's roll ended"}
+	}
+	return stages[op.Action]
 }
 
 // track does an Operation's work, and shows it beginning and ending.

@@ -63,6 +63,8 @@ func (e *Executor) endEntry(ctx context.Context, op *planner.Operation, err erro
 		outcome = history.RolledBack
 	case err == nil && !op.RunsRollout() && grows(op):
 		return // Its machines are yet to come.
+	case err == nil && op.MayNeedSuccessor():
+		return // Reading it back tells whether it is done.
 	case err == nil:
 		outcome = history.Done
 	case errors.Is(err, rollout.ErrStoppedAfterCanary):

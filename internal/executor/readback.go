@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/hint"
+	"github.com/poolwright/poolwright/internal/history"
 	"github.com/poolwright/poolwright/internal/parallel"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/planner"
@@ -21,8 +23,21 @@ import (
 // maxReadLag is how long a cloud's reads may lag behind its writes.
 const maxReadLag = time.Minute
 
-// moreThanCloudRoll ends a run that waited for an earlier run's cloud roll. The successor that the rest takes is in no reviewed plan yet.
 const moreThanCloudRoll = "the cloud's earlier roll has ended, and the changes that it did not cover are yet to be made"
+
+// ErrSuccessorsDue says that all which is left of a wave is the successors that its plan allowed for. They need a new plan.
+var ErrSuccessorsDue = errors.New(moreThanCloudRoll)
+
+// LeaveSuccessors follows ErrSuccessorsDue if the run is not to make them. It records and returns the failure of each pool.
+func (e *Executor) LeaveSuccessors() error {
+	err := parallel.Each(e.successorsDue, successorLeft)
+	e.failEntries(err)
+	return err
+}
+
+func successorLeft(op *planner.Operation) error {
+	return planner.About(op.Doc, redact.WithSummary(hint.Retry.Errorf("%s", moreThanCloudRoll), moreThanCloudRoll))
+}
 
 // readBack plans again until the plan is empty, and deletes what has become unused.
 func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) error {
@@ -54,14 +69,27 @@ func (e *Executor) readBack(ctx context.Context, done []*planner.Operation) erro
 			e.Progress.Send(progress.Event{Stage: "reading back", Detail: ops[booting].Name() + " has a machine that is yet to join"})
 		}
 
+		for _, op := range ops {
+			if planned[op.Doc.Identity()].MayNeedSuccessor() && remaining(op) == "" {
+				e.History.End(op.Doc.Identity(), history.Done, "")
+			}
+		}
 		ops = slices.DeleteFunc(ops, func(op *planner.Operation) bool { return remaining(op) == "" })
 		if len(ops) == 0 {
 			return !waiting, nil
 		}
+		// Any sooner, a stale read could make a roll that covered everything look like one that did not.
 		if time.Now().After(deadline) {
+			unforeseen := func(op *planner.Operation) bool {
+				return op.Strategy != plan.Successor || !planned[op.Doc.Identity()].MayNeedSuccessor()
+			}
+			if !slices.ContainsFunc(ops, unforeseen) {
+				e.successorsDue = ops
+				return false, ErrSuccessorsDue
+			}
 			return false, parallel.Each(ops, func(op *planner.Operation) error {
 				if planned[op.Doc.Identity()].OnlyAwait && op.Strategy == plan.Successor {
-					return planner.About(op.Doc, redact.WithSummary(hint.Retry.Errorf("%s", moreThanCloudRoll), moreThanCloudRoll))
+					return successorLeft(op)
 				}
 				what := "the cloud took the changes, but still shows " + remaining(op)
 				return planner.About(op.Doc, redact.WithSummary(fmt.Errorf("%s; plan again to see more", what), what))

@@ -7,11 +7,35 @@ import (
 	"slices"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/lists"
 )
 
 // This file is about a roll that an earlier run began, and that the cloud is still making.
+
+// MayNeedSuccessor reports a wait for the cloud's roll that may leave changes to make, since GKE takes them in several
+// updates. Which ones is known only afterwards, as a cloud may show the old settings until its roll has ended.
+func (op *Operation) MayNeedSuccessor() bool {
+	return op.OnlyAwait && op.Live().CloudRolling && rollsIntoSuccessor(op.Doc) && op.Desired.NoSuccessor == "" &&
+		backend.HasEffect(op.Desired.Changes, backend.Roll)
+}
+
+// Completes is Within for what follows a wait for the cloud's roll. It also takes the successor that MayNeedSuccessor
+// allowed for, whose goal differs by its name alone.
+func (op *Operation) Completes(earlier *Operation) bool {
+	if !earlier.MayNeedSuccessor() || !op.successorRoll {
+		return op.Within(earlier)
+	}
+	asked := func(want *backend.Desired) *v1.WorkerPool {
+		return cmp.Or(want.Requested, want.Object).(*v1.WorkerPool)
+	}
+	pool := asked(op.Desired).DeepCopy()
+	pool.Spec.CloudName = asked(earlier.Desired).Spec.CloudName
+	renamed := *op
+	renamed.Goal = goalOf(op.Doc, &backend.Desired{Object: pool, Fingerprint: op.Desired.Fingerprint})
+	return renamed.Within(earlier)
+}
 
 // excuseBudgets sets BudgetsExcused if the cloud's own drain, of any pool of the cluster, may be what has used up
 // a budget. A blocker would not stop that roll, and would only keep the gates from watching it.

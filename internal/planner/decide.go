@@ -261,6 +261,9 @@ func notes(op *Operation, nodesOutOfSync int) []string {
 	if note := op.staleNote(); note != "" {
 		notes = append(notes, note)
 	}
+	if op.MayNeedSuccessor() {
+		notes = append(notes, "the cloud's earlier roll ends first; any change that it leaves out is then made in a successor")
+	}
 	surge, _ := op.Settings().Limits(op.Desired.Count)
 	switch {
 	case op.Deferred || len(op.Outdated) == 0:

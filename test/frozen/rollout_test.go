@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -259,13 +258,12 @@ func (u *unfinished) finish() {
 
 // finishCloudRoll applies again only where a run says that the cloud's roll has left something to do.
 func (u *unfinished) finishCloudRoll() {
-	// Ocean skips a node while the last one's pods are starting, and GKE's roll covers one update of several.
-	leftToDo := regexp.MustCompile(`NOT_REPLACED_DUE_TO_PDB|the changes that it did not cover are yet to be made`)
+	const skipped = "NOT_REPLACED_DUE_TO_PDB" // Ocean skips a node while the last one's pods are starting.
 	if !u.Plan(u.after).Pending() {
 		u.t.Fatal("the cloud's roll is not seen")
 	}
 	err := u.Try(u.after)
-	for again := 0; again < 2 && err != nil && leftToDo.MatchString(err.Error()); again++ {
+	for again := 0; again < 2 && err != nil && strings.Contains(err.Error(), skipped); again++ {
 		must(u.t, u.Cluster.Settle(u.t.Context()))
 		err = u.Try(u.after)
 	}

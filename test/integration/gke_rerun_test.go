@@ -2,11 +2,14 @@ package integration
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/history"
+	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
@@ -69,6 +72,57 @@ func TestGKE_ABudgetThatIsUsedUpInMidRollHoldsBackOnlyTheNextUpdate(t *testing.T
 		time.AfterFunc(time.Minute, release)
 		if p := harness.Apply(t, w.Engine, w.request(file, bypass, "unhealthy")); len(p.UnmatchedAllowances) > 0 {
 			t.Errorf("%v is said to match nothing", p.UnmatchedAllowances)
+		}
+	})
+}
+
+func TestGKE_OneRunMakesInASuccessorWhatGKEsRollLeftOut(t *testing.T) {
+	t.Parallel()
+	file := gkePool(three, gkeBigger, gkeUbuntu)
+	lastOutcome := func(w *gkeWorld) history.Outcome {
+		report, err := history.Read(w.t.Context(), kube.New("sim", w.Cluster.Client()))
+		must(w.t, err)
+		return slices.MaxFunc(report.Entries, func(a, b history.Listed) int { return a.Started.Compare(b.Started) }).Outcome
+	}
+	begin := func(t *testing.T) *gkeWorld {
+		w, release := inFirstOfTwoUpdates(t)
+		time.Sleep(time.Minute)
+		time.AfterFunc(time.Minute, release)
+		return w
+	}
+	harness.RunBubble(t, "as its plan says", func(t *testing.T) {
+		w := begin(t)
+		if notes := strings.Join(w.plan(file).Notes, "; "); !strings.Contains(notes, "then made in a successor") {
+			t.Errorf("the notes are %q", notes)
+		}
+		must(t, w.Try(file))
+		if outcome := lastOutcome(w); outcome != history.Done {
+			t.Errorf("the history says %s", outcome)
+		}
+		w.wantNothingToDo(file)
+		w.wantNoHarm()
+	})
+	harness.RunBubble(t, "unless a digest was expected, which covers no successor", func(t *testing.T) {
+		w := begin(t)
+		request := w.request(file)
+		request.Expect = w.Plan(file).Digest
+		_, err := w.Engine.Apply(t.Context(), request, nil)
+		wantError(t, err, "are yet to be made")
+		if pools, outcome := len(w.Pools()), lastOutcome(w); pools != 2 || outcome != history.Failed {
+			t.Errorf("there are %d pools, and the history says %s", pools, outcome)
+		}
+	})
+	harness.RunBubble(t, "unless that has come to be blocked", func(t *testing.T) {
+		w := begin(t)
+		time.AfterFunc(time.Second, func() {
+			must(t, w.Cluster.Add(kubesim.Workload{
+				Namespace: "shop", Name: "strict", Replicas: 1, MinAvailable: 1,
+				NodeSelector: map[string]string{corev1.LabelInstanceTypeStable: "e2-standard-4"},
+			}))
+		})
+		wantError(t, w.Try(file), "are yet to be made", "budget-blocks", "shop/strict")
+		if pools, outcome := len(w.Pools()), lastOutcome(w); pools != 2 || outcome != history.Failed {
+			t.Errorf("there are %d pools, and the history says %s", pools, outcome)
 		}
 	})
 }
