@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,9 +13,12 @@ import (
 )
 
 // Interner leaves one copy of each value that objects have in common, such as the containers of a workload's pods.
-// Its zero value is ready for use, by one goroutine at a time.
+// Its zero value is ready for use, by any number of goroutines.
 type Interner struct {
-	texts        table[string]
+	mu    sync.Mutex
+	texts table[string]
+	// nodeNames are apart from the texts, since each comes up all through a list of pods.
+	nodeNames    table[string]
 	stringMaps   table[map[string]string]
 	resources    table[corev1.ResourceList]
 	owners       table[[]metav1.OwnerReference]
@@ -24,7 +28,6 @@ type Interner struct {
 	spreads      table[[]corev1.TopologySpreadConstraint]
 	affinities   table[*corev1.Affinity]
 	podSecurity  table[*corev1.PodSecurityContext]
-	selectors    table[*metav1.LabelSelector]
 	volumePlaces table[*corev1.VolumeNodeAffinity]
 	key          []byte
 }
@@ -33,7 +36,7 @@ type Interner struct {
 type table[T any] map[string]T
 
 // tableSize bounds a table, since a watch meets new values for ever. Similar objects come together, so little is lost by forgetting.
-const tableSize = 8192
+const tableSize = 16384
 
 // intern returns the value that the key already has, or else the one that first returns.
 func (t *table[T]) intern(key []byte, first func() T) T {
@@ -54,6 +57,8 @@ func (t *table[T]) put(key string, value T) {
 
 // Intern takes an object that has been through SlimObject. It changes none of its values, and none may be modified afterwards.
 func (in *Interner) Intern(object metav1.Object) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	object.SetNamespace(in.text(object.GetNamespace()))
 	object.SetLabels(in.stringMap(object.GetLabels()))
 	object.SetAnnotations(in.stringMap(object.GetAnnotations()))
@@ -62,24 +67,24 @@ func (in *Interner) Intern(object metav1.Object) {
 	case *corev1.Pod:
 		o.GenerateName = in.text(o.GenerateName)
 		in.podSpec(&o.Spec)
-		in.podConditions(o.Status.Conditions)
+		in.ownFields(o)
 	case *corev1.Node:
 		o.Status.Capacity, o.Status.Allocatable = in.resourceList(o.Status.Capacity), in.resourceList(o.Status.Allocatable)
 	case *corev1.PersistentVolume:
 		o.Spec.NodeAffinity = internMessage(in, &in.volumePlaces, o.Spec.NodeAffinity)
 	case *appsv1.Deployment:
-		in.controller(&o.Spec.Selector, &o.Spec.Template)
+		in.template(&o.Spec.Template)
 	case *appsv1.ReplicaSet:
-		in.controller(&o.Spec.Selector, &o.Spec.Template)
+		in.template(&o.Spec.Template)
 	case *appsv1.StatefulSet:
-		in.controller(&o.Spec.Selector, &o.Spec.Template)
+		in.template(&o.Spec.Template)
 	case *batchv1.Job:
-		in.controller(&o.Spec.Selector, &o.Spec.Template)
+		in.template(&o.Spec.Template)
 	}
 }
 
-func (in *Interner) controller(selector **metav1.LabelSelector, template *corev1.PodTemplateSpec) {
-	*selector, template.Labels = internMessage(in, &in.selectors, *selector), in.stringMap(template.Labels)
+func (in *Interner) template(template *corev1.PodTemplateSpec) {
+	template.Labels = in.stringMap(template.Labels)
 	in.podSpec(&template.Spec)
 }
 
@@ -96,22 +101,32 @@ func (in *Interner) podSpec(spec *corev1.PodSpec) {
 	spec.TopologySpreadConstraints = internList(in, &in.spreads, spec.TopologySpreadConstraints)
 	spec.Affinity = internMessage(in, &in.affinities, spec.Affinity)
 	spec.SecurityContext = internMessage(in, &in.podSecurity, spec.SecurityContext)
-	spec.NodeSelector, spec.NodeName = in.stringMap(spec.NodeSelector), in.text(spec.NodeName)
+	spec.NodeSelector = in.stringMap(spec.NodeSelector)
 }
 
-func (in *Interner) podConditions(conditions []corev1.PodCondition) {
-	for i := range conditions {
-		c := &conditions[i]
+// internReplica is Intern for a pod that shares all but its own fields with another already.
+func (in *Interner) internReplica(pod *corev1.Pod) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.ownFields(pod)
+}
+
+func (in *Interner) ownFields(pod *corev1.Pod) {
+	pod.Spec.NodeName = internText(&in.nodeNames, pod.Spec.NodeName)
+	for i := range pod.Status.Conditions {
+		c := &pod.Status.Conditions[i]
 		c.Type, c.Status = corev1.PodConditionType(in.text(string(c.Type))), corev1.ConditionStatus(in.text(string(c.Status)))
 	}
 }
 
-func (in *Interner) text(text string) string {
-	known, found := in.texts[text]
+func (in *Interner) text(text string) string { return internText(&in.texts, text) }
+
+func internText(t *table[string], text string) string {
+	known, found := (*t)[text]
 	if found {
 		return known
 	}
-	in.texts.put(text, text)
+	t.put(text, text)
 	return text
 }
 

@@ -1,25 +1,22 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/poolwright/poolwright/internal/protobuf"
 )
 
 // PodDecoder gives what decoding a pod, Slim and Intern would, without that work for a replica of a pod that it has just seen.
-// Its zero value is ready for use, by one goroutine at a time.
+// It is for one goroutine at a time.
 //
 // It sorts a pod's encoded fields in three: those that Slim drops, those that are each replica's own, and the rest.
 // Pods whose rest is the same, byte for byte, are copies of one another but for their own fields.
 // A field that is not named here is in the rest, which is always right.
 type PodDecoder struct {
-	Interner
+	*Interner
 	recent map[string]*corev1.Pod
 	// These are kept only for their memory.
 	parts      podParts
@@ -58,149 +55,27 @@ func (d *PodDecoder) copyOf(replica *corev1.Pod, parts *podParts) (*corev1.Pod, 
 	if parts.ownAffinity {
 		pod.Spec.Affinity = nil
 	}
+	if parts.ownLabels {
+		pod.Labels = maps.Clone(pod.Labels)
+	}
+	if len(parts.claimNames) > 0 {
+		pod.Spec.Volumes = withClaims(pod.Spec.Volumes, parts.claimNames)
+	}
 	// Unmarshal leaves alone the fields that it is not given.
 	err := cmp.Or(pod.ObjectMeta.Unmarshal(parts.ownMeta), pod.Spec.Unmarshal(parts.ownSpec), pod.Status.Unmarshal(parts.ownStatus))
 	d.conditions, pod.Status.Conditions = pod.Status.Conditions, slimConditions(pod.Status.Conditions)
-	d.podConditions(pod.Status.Conditions)
-	pod.Spec.NodeName = d.text(pod.Spec.NodeName)
+	d.internReplica(pod)
 	return pod, err
 }
 
-// podParts is an encoded pod, less what Slim drops.
-type podParts struct {
-	ownMeta, ownSpec, ownStatus []byte
-	ownAffinity                 bool
-	// rest is only ever compared.
-	rest []byte
-	// unique says that the parts do not tell all that Slim would make of the pod.
-	unique bool
-
-	// volumeNames are those of the volumes in rest.
-	volumeNames [][]byte
-}
-
-func numbers[Message any](names ...string) (found []protowire.Number) {
-	for _, name := range names {
-		found = append(found, protobuf.Number[Message](name))
-	}
-	return found
-}
-
-var (
-	podMeta   = protobuf.Number[corev1.Pod]("ObjectMeta")
-	podSpec   = protobuf.Number[corev1.Pod]("Spec")
-	podStatus = protobuf.Number[corev1.Pod]("Status")
-
-	metaOwn           = numbers[metav1.ObjectMeta]("Name", "UID", "ResourceVersion", "CreationTimestamp")
-	metaAnnotations   = protobuf.Number[metav1.ObjectMeta]("Annotations")
-	metaManagedFields = protobuf.Number[metav1.ObjectMeta]("ManagedFields")
-
-	specOwn        = numbers[corev1.PodSpec]("NodeName", "Hostname")
-	specContainers = numbers[corev1.PodSpec]("InitContainers", "Containers")
-	specVolumes    = protobuf.Number[corev1.PodSpec]("Volumes")
-	specAffinity   = protobuf.Number[corev1.PodSpec]("Affinity")
-
-	volumeName       = protobuf.Number[corev1.Volume]("Name")
-	volumeSource     = protobuf.Number[corev1.Volume]("VolumeSource")
-	sourceProjected  = protobuf.Number[corev1.VolumeSource]("Projected")
-	containerEnv     = protobuf.Number[corev1.Container]("Env")
-	containerMounts  = protobuf.Number[corev1.Container]("VolumeMounts")
-	mountName        = protobuf.Number[corev1.VolumeMount]("Name")
-	statusOwn        = numbers[corev1.PodStatus]("Conditions", "StartTime")
-	statusDropped    = numbers[corev1.PodStatus]("HostIP", "HostIPs", "PodIP", "PodIPs")
-	statusContainers = numbers[corev1.PodStatus]("InitContainerStatuses", "ContainerStatuses")
-	containerDropped = numbers[corev1.ContainerStatus]("ContainerID", "Image", "ImageID", "VolumeMounts")
-	containerState   = protobuf.Number[corev1.ContainerStatus]("State")
-	stateWaiting     = protobuf.Number[corev1.ContainerState]("Waiting")
-)
-
-// mapKey is the field of a map's entry that holds the key.
-const mapKey = 1
-
-func (p *podParts) split(pod []byte) {
-	*p = podParts{
-		ownMeta: p.ownMeta[:0], ownSpec: p.ownSpec[:0], ownStatus: p.ownStatus[:0], rest: p.rest[:0], volumeNames: p.volumeNames[:0],
-	}
-	p.enter(protobuf.Field{Value: pod}, func(f protobuf.Field) {
-		switch f.Number {
-		case podMeta:
-			p.enter(f, p.splitMeta)
-		case podSpec:
-			p.enter(f, p.splitSpec)
-		case podStatus:
-			p.enter(f, p.splitStatus)
-		default:
-			p.keep(f)
+// withClaims returns a copy of the volumes in which the claims have these names, in order.
+func withClaims(volumes []corev1.Volume, names [][]byte) []corev1.Volume {
+	volumes = slices.Clone(volumes)
+	for i, volume := range volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			volumes[i].PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: string(names[0]), ReadOnly: claim.ReadOnly}
+			names = names[1:]
 		}
-	})
-}
-
-// enter sorts the fields of a nested message. The group that it opens and closes keeps them apart from its neighbours'.
-func (p *podParts) enter(f protobuf.Field, split func(protobuf.Field)) {
-	p.rest = protowire.AppendTag(p.rest, f.Number, protowire.StartGroupType)
-	if err := protobuf.Each(f.Value, split); err != nil {
-		p.unique = true
 	}
-	p.rest = protowire.AppendTag(p.rest, f.Number, protowire.EndGroupType)
-}
-
-func (p *podParts) keep(f protobuf.Field) { p.rest = append(p.rest, f.Encoded...) }
-
-func (p *podParts) splitMeta(f protobuf.Field) {
-	switch {
-	case slices.Contains(metaOwn, f.Number):
-		p.ownMeta = append(p.ownMeta, f.Encoded...)
-	case f.Number == metaManagedFields:
-		p.unique = p.unique || bytes.Contains(f.Value, []byte(nodeNameField))
-	case f.Number == metaAnnotations:
-		if key := string(protobuf.Get(f.Value, mapKey)); isReadOnPods(key) || key == leaderElectedAnnotation {
-			p.keep(f)
-		}
-	default:
-		p.keep(f)
-	}
-}
-
-// splitSpec meets the volumes before the containers, since fields are encoded in the order of their numbers.
-func (p *podParts) splitSpec(f protobuf.Field) {
-	switch {
-	case slices.Contains(specOwn, f.Number):
-		p.ownSpec = append(p.ownSpec, f.Encoded...)
-	case f.Number == specAffinity && bytes.Contains(f.Value, []byte(metav1.ObjectNameField)): // A DaemonSet's pod names its node.
-		p.ownSpec, p.ownAffinity = append(p.ownSpec, f.Encoded...), true
-		p.rest = protowire.AppendTag(p.rest, f.Number, protowire.EndGroupType)
-	case f.Number == specVolumes && protobuf.Get(protobuf.Get(f.Value, volumeSource), sourceProjected) != nil:
-		// The one for the service account's token has a random name.
-	case f.Number == specVolumes:
-		p.volumeNames = append(p.volumeNames, protobuf.Get(f.Value, volumeName))
-		p.keep(f)
-	case slices.Contains(specContainers, f.Number):
-		p.enter(f, p.splitContainer)
-	default:
-		p.keep(f)
-	}
-}
-
-func (p *podParts) splitContainer(f protobuf.Field) {
-	isMounted := func(name []byte) bool { return bytes.Equal(name, protobuf.Get(f.Value, mountName)) }
-	if f.Number != containerEnv && (f.Number != containerMounts || slices.ContainsFunc(p.volumeNames, isMounted)) {
-		p.keep(f)
-	}
-}
-
-func (p *podParts) splitStatus(f protobuf.Field) {
-	switch {
-	case slices.Contains(statusOwn, f.Number):
-		p.ownStatus = append(p.ownStatus, f.Encoded...)
-	case slices.Contains(statusContainers, f.Number):
-		p.enter(f, p.splitContainerStatus)
-	case !slices.Contains(statusDropped, f.Number):
-		p.keep(f)
-	}
-}
-
-func (p *podParts) splitContainerStatus(f protobuf.Field) {
-	if !slices.Contains(containerDropped, f.Number) && (f.Number != containerState || protobuf.Get(f.Value, stateWaiting) != nil) {
-		p.keep(f)
-	}
+	return volumes
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +25,7 @@ func encode(t testing.TB, pod *corev1.Pod) []byte {
 // wantAsSlim decodes pods in turn, and then compares each with what the plain way gives. So it also sees one pod change another.
 func wantAsSlim(t *testing.T, encodings ...[]byte) (pods []*corev1.Pod) {
 	t.Helper()
-	var d PodDecoder
+	d := PodDecoder{Interner: &Interner{}}
 	var wanted []*corev1.Pod
 	for _, encoded := range encodings {
 		want := &corev1.Pod{}
@@ -71,8 +72,16 @@ func replica(name string) *corev1.Pod {
 	}
 }
 
+func stateful(pod *corev1.Pod) {
+	pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, "index-"+pod.Name
+	for _, name := range []string{"data", "logs"} {
+		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name + "-" + pod.Name, ReadOnly: name == "logs"}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
+	}
+}
+
 func TestPodDecoderDoesNotDecodeAReplicaAgain(t *testing.T) {
-	var d PodDecoder
+	d := PodDecoder{Interner: &Interner{}}
 	first, second := encode(t, replica("a")), encode(t, replica("bb"))
 	pods := wantAsSlim(t, first, second)
 	if &pods[0].Spec.Containers[0] != &pods[1].Spec.Containers[0] {
@@ -95,6 +104,7 @@ func TestPodDecoderSeesWhatSetsAReplicaApart(t *testing.T) {
 		"not ready":               func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" },
 		"not started":             func(p *corev1.Pod) { p.Spec.NodeName, p.Status.StartTime, p.Status.Conditions = "", nil, nil },
 		"crashing":                func(p *corev1.Pod) { p.Status.ContainerStatuses[0].State.Waiting = &corev1.ContainerStateWaiting{} },
+		"of a StatefulSet":        stateful,
 		"with a name used twice":  func(p *corev1.Pod) { p.Spec.Volumes[1].Name = "cache" },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -109,7 +119,7 @@ func TestPodDecoderSeesWhatSetsAReplicaApart(t *testing.T) {
 
 // It changes each field of a pod in turn, as deep as the decoder looks, so a field that Slim begins to keep is noticed here.
 func TestPodDecoderAgreesWithSlimOnEveryField(t *testing.T) {
-	for seed := range int64(2) {
+	for seed := range int64(3) {
 		filler := randfill.New().RandSource(rand.NewSource(seed)).NilChance(0).NumElements(1, 1).Funcs(
 			func(q *resource.Quantity, c randfill.Continue) {
 				*q = *resource.NewQuantity(c.Int63n(1000), resource.DecimalSI)
@@ -118,7 +128,9 @@ func TestPodDecoderAgreesWithSlimOnEveryField(t *testing.T) {
 			func(v *corev1.VolumeSource, _ randfill.Continue) { v.Projected = &corev1.ProjectedVolumeSource{} },
 		)
 		pod := replica("a")
-		if seed > 0 {
+		if seed == 2 {
+			stateful(pod)
+		} else if seed == 1 {
 			filler.Fill(pod)
 			pod.Spec.EphemeralContainers, pod.Status.EphemeralContainerStatuses = nil, nil // They are large, and wholly dropped.
 		}
@@ -157,7 +169,10 @@ func eachField(v reflect.Value, depth int, visit func(reflect.Value)) {
 
 func FuzzPodDecoder(f *testing.F) {
 	first := encode(f, replica("a"))
-	f.Add(encode(f, replica("b")))
+	second := replica("b")
+	f.Add(encode(f, second))
+	stateful(second)
+	f.Add(encode(f, second))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		// An API server sends each field once and in order, which encoding it again makes so.
 		var pod corev1.Pod

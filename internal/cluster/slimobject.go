@@ -37,7 +37,7 @@ func SlimObject(object metav1.Object) {
 		}
 	case *corev1.PersistentVolumeClaim:
 		slimClaim(o)
-		annotations = o.Annotations
+		annotations, o.Labels = o.Annotations, nil
 	case *corev1.PersistentVolume:
 		slimPersistentVolume(o)
 	case *storagev1.StorageClass:
@@ -49,24 +49,25 @@ func SlimObject(object metav1.Object) {
 			o.Spec.Drivers[i].NodeID = ""
 		}
 	case *appsv1.Deployment:
-		o.Status.Conditions = nil
+		o.Spec.Selector, o.Status.Conditions = nil, nil
 		slimTemplate(&o.Spec.Template, true)
 	case *appsv1.DaemonSet:
 		annotations, o.Status.Conditions = vpcCNIAnnotations(o), nil
 		slimTemplate(&o.Spec.Template, true)
 	case *appsv1.StatefulSet:
-		o.Status.Conditions = nil
+		o.Labels, o.Spec.Selector, o.Status.Conditions = nil, nil, nil
 		slimTemplate(&o.Spec.Template, true)
 		for i := range o.Spec.VolumeClaimTemplates {
 			slimClaim(&o.Spec.VolumeClaimTemplates[i])
 		}
 	case *appsv1.ReplicaSet:
-		o.Status.Conditions = nil
+		o.Labels, o.Spec.Selector, o.Status.Conditions = nil, nil, nil
 		superseded := ptr.Deref(o.Spec.Replicas, 1) == 0 && metav1.GetControllerOfNoCopy(o) != nil
 		slimTemplate(&o.Spec.Template, !superseded)
 	case *appsv1.ControllerRevision:
 		slimRevision(o)
 	case *batchv1.Job:
+		o.Labels, o.Spec.Selector = nil, nil
 		slimTemplate(&o.Spec.Template, !jobFinished(o))
 		for i := range o.Status.Conditions {
 			o.Status.Conditions[i].Message = ""
@@ -98,6 +99,16 @@ func SlimObject(object metav1.Object) {
 	// Last, since the cases learn from them.
 	object.SetAnnotations(annotations)
 	object.SetManagedFields(managedFields)
+}
+
+// OldRevision reports a ReplicaSet that a Deployment keeps only as history. There are ten of those to each by default, and none is read.
+func OldRevision(object metav1.Object) bool {
+	set, isSet := object.(*appsv1.ReplicaSet)
+	if !isSet || ptr.Deref(set.Spec.Replicas, 1) > 0 || set.Status.Replicas > 0 {
+		return false
+	}
+	owner := metav1.GetControllerOfNoCopy(set)
+	return owner != nil && owner.Kind == "Deployment" && owner.APIVersion == appsv1.SchemeGroupVersion.String()
 }
 
 func isReadOnNodes(annotation string) bool {

@@ -94,7 +94,7 @@ func largeWorld(nodes int) *world {
 		}
 	}
 	slices.SortFunc(w.Pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) }) // As an API server lists them.
-	var decoder cluster.PodDecoder
+	decoder := cluster.PodDecoder{Interner: &cluster.Interner{}}
 	for i, pod := range w.Pods {
 		w.Pods[i] = realistic(&decoder, pod)
 	}

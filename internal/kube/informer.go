@@ -118,19 +118,18 @@ func newListWatch[T object](c *Client, from source[T]) *slimListWatch {
 		if err != nil {
 			return nil, err
 		}
-		return slimEvents[T](events), nil
+		return slimEvents(events, newDecoder[T](c)), nil
 	}
 	return &slimListWatch{cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: follow}}
 }
 
 // slimEvents stands in for watch.Filter, which leaks its goroutine if it is stopped with an event in hand.
-func slimEvents[T object](from watch.Interface) watch.Interface {
+func slimEvents[T object](from watch.Interface, d *decoder[T]) watch.Interface {
 	events := make(chan watch.Event)
 	to := watch.NewProxyWatcher(events)
 	go func() {
 		defer close(events)
 		defer from.Stop()
-		var d decoder[T]
 		for {
 			select {
 			case <-to.StopChan():

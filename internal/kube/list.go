@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/protobuf"
 )
 
@@ -48,7 +46,7 @@ func listAll[T object](ctx context.Context, c *Client, s source[T], fieldSelecto
 
 // listPages also returns the list's resource version. The objects may be those of an earlier list, and must not be modified.
 func listPages[T object](ctx context.Context, c *Client, s source[T], fieldSelector string) (items []T, version string, err error) {
-	d := &decoder[T]{}
+	d := newDecoder[T](c)
 	if fieldSelector == "" {
 		d.earlier = cachedObjects[T](c, s.resource)
 	}
@@ -173,46 +171,4 @@ func decodedPage[T object](reply runtime.Object, err error) (*page[T], error) {
 		p.decoded = append(p.decoded, item.(T))
 		return nil
 	})
-}
-
-// decoder turns pages into slim objects.
-type decoder[T object] struct {
-	cluster.PodDecoder
-	// earlier are used again if they have not changed.
-	earlier objectsByUID[T]
-}
-
-func (d *decoder[T]) appendPage(items []T, p *page[T]) ([]T, error) {
-	for _, object := range p.decoded {
-		items = append(items, d.slim(object))
-	}
-	if p.stream == nil {
-		return items, nil
-	}
-	defer p.close()
-	err := p.stream.Each(func(encoded []byte) (err error) {
-		object, unchanged := d.earlier.unchanged(encoded)
-		if !unchanged {
-			object, err = d.decode(encoded)
-		}
-		items = append(items, object)
-		return err
-	})
-	return items, err
-}
-
-func (d *decoder[T]) decode(encoded []byte) (item T, err error) {
-	if pod, isPod := any(&item).(**corev1.Pod); isPod {
-		*pod, err = d.Decode(encoded)
-		return item, err
-	}
-	item = newObject[T]()
-	err = item.Unmarshal(encoded)
-	return d.slim(item), err
-}
-
-func (d *decoder[T]) slim(item T) T {
-	cluster.SlimObject(item)
-	d.Intern(item)
-	return item
 }

@@ -23,6 +23,8 @@ func reply(t testing.TB) []byte {
 	return encoded
 }
 
+var withoutUID = NewMask[corev1.Pod]("ObjectMeta.UID")
+
 func readAll(reply []byte) (found []string, err error) {
 	list, err := OpenList(bufio.NewReader(bytes.NewReader(reply)))
 	if err != nil {
@@ -31,7 +33,8 @@ func readAll(reply []byte) (found []string, err error) {
 	err = list.Each(func(object []byte) error {
 		uid, version := Identity(object)
 		found = append(found, string(uid)+"@"+string(version))
-		return nil
+		_, err := withoutUID.AppendWithout(nil, object)
+		return err
 	})
 	return append(found, list.Continue), err
 }

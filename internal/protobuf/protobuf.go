@@ -52,6 +52,10 @@ func Get(message []byte, number protowire.Number) (value []byte) {
 // Number returns the number of a Go type's field, and panics if it has none.
 func Number[Message any](name string) protowire.Number {
 	field, _ := reflect.TypeFor[Message]().FieldByName(name)
+	return numberOf(field)
+}
+
+func numberOf(field reflect.StructField) protowire.Number {
 	number, err := strconv.ParseInt(strings.Split(field.Tag.Get("protobuf"), ",")[1], 10, 32)
 	if err != nil {
 		panic(err)

@@ -114,6 +114,9 @@ func New(objects Objects) *Cluster {
 			c.Place(p, n)
 		}
 	}
+	// No pod is compiled after this.
+	c.rules, c.resources.lastByOwner, c.groups.byTerms, c.groups.byOwner = nil, nil, nil, nil
+	c.storage.claims, c.storage.volumes, c.storage.disks = nil, nil, nil
 	return c
 }
 

@@ -26,8 +26,8 @@ func (s *nodeSet) put(slot int, in bool) {
 	block, bit := slot/blockSize, uint64(1)<<(slot%blockSize)
 	switch {
 	case in:
-		for len(*s) <= block {
-			*s = append(*s, 0)
+		if len(*s) <= block {
+			*s = append(*s, make(nodeSet, block+1-len(*s))...)
 		}
 		(*s)[block] |= bit
 	case block < len(*s):
