@@ -14,17 +14,18 @@ const Longest = 5 * time.Second
 
 // Backoff yields pauses that grow by half, up to Longest.
 type Backoff struct {
-	Longest time.Duration
-	last    time.Duration
+	// First, if set, makes the first pause longer than usual.
+	First, Longest time.Duration
+	last           time.Duration
 }
 
 // Next returns the next pause.
 func (b *Backoff) Next() time.Duration {
-	b.last = min(max(b.last*3/2, shortest), b.Longest)
+	b.last = min(max(b.last*3/2, b.First, shortest), b.Longest)
 	return b.last
 }
 
-// Reset starts again from the shortest pause.
+// Reset starts again from the first pause.
 func (b *Backoff) Reset() { b.last = 0 }
 
 // Until calls check, with pauses of up to longest, until it is done or fails,

@@ -171,7 +171,8 @@ const (
 )
 
 func (r *run) loop(ctx context.Context) error {
-	backoff := poll.Backoff{Longest: r.Poll}
+	// The cluster wakes the loop for all that is urgent, and no cloud launches a machine within a moment.
+	backoff := poll.Backoff{First: r.Poll / 5, Longest: r.Poll}
 	outage := retry.Outage{Limit: r.Settings.ReadyTimeout.Duration, MaxPause: r.Poll}
 	for {
 		changed, began := r.Cluster.Changed(), time.Now()
@@ -237,7 +238,7 @@ func (r *run) wait(ctx context.Context, v view, changed <-chan struct{}, pause t
 			return
 		}
 		// In a large cluster some pod is always changing.
-		time.Sleep(max(r.Poll/100, 3*time.Since(began)))
+		time.Sleep(max(r.Poll/500, 3*time.Since(began)))
 	}
 }
 
