@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolwright/poolwright/internal/catalog"
 	"github.com/poolwright/poolwright/internal/plan"
 	"github.com/poolwright/poolwright/internal/plural"
 )
@@ -121,7 +122,7 @@ func (b *bill) hour(node plan.Node) (hourly float64, currency string, err error)
 
 func (b *bill) listedHour(node plan.Node) (hourly float64, currency string, err error) {
 	if node.Region == "" {
-		return 0, "", errors.New("some nodes do not say what region they are in")
+		return 0, "", whyNoRegion(node)
 	}
 	l, err := b.pricer.lookup(serviceOf(b.account, node))
 	if err != nil {
@@ -145,6 +146,17 @@ func (b *bill) listedHour(node plan.Node) (hourly float64, currency string, err 
 		b.add(caveats{expired: quote.Time})
 	}
 	return hourly, quote.Currency, nil
+}
+
+func whyNoRegion(node plan.Node) error {
+	switch {
+	case node.Cloud == catalog.Azure: // A region would not help.
+		return errNoSource
+	case node.Name == "":
+		return errors.New("the region of its new nodes is not known")
+	default:
+		return errors.New("some nodes do not say what region they are in")
+	}
 }
 
 func (b *bill) assumptions(machines *plan.Machines) (all []string) {

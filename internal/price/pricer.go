@@ -97,13 +97,15 @@ func (p *Pricer) ask(nodes Nodes) (requests []*request) {
 	return requests
 }
 
+var errNoSource = errors.New("only AWS and Google Cloud are asked for prices")
+
 func (p *Pricer) lookup(service Service) (*lookup, error) {
 	if p.lookups[service] == nil && p.unopened[service] == nil {
 		switch source, err := p.options.Open(p.running, service); {
 		case err != nil:
 			p.unopened[service] = err
 		case source == nil:
-			p.unopened[service] = errors.New("only AWS and Google Cloud are asked for prices")
+			p.unopened[service] = errNoSource
 		default:
 			p.lookups[service] = newLookup(source, p.options.Cache, p.options.Wait)
 		}

@@ -428,3 +428,19 @@ func TestOldFilesAreRemoved(t *testing.T) {
 	price.Store(cache, "new", 2)
 	same(t, [2]int{0, 2}, [2]int{price.Load[int](cache, "old"), price.Load[int](cache, "new")})
 }
+
+func TestWhyAMachineWithNoRegionHasNoCost(t *testing.T) {
+	for _, c := range []struct {
+		node plan.Node
+		want string
+	}{
+		{plan.Node{Cloud: catalog.AWS, Name: "n1"}, "some nodes do not say what region they are in"},
+		{plan.Node{Cloud: catalog.AWS}, "the region of its new nodes is not known"},
+		{plan.Node{Cloud: catalog.Azure}, "only AWS and Google Cloud are asked for prices"},
+	} {
+		c.node.MachineType = "small"
+		web := plan.Resource{Name: "web", Machines: &plan.Machines{After: []plan.Node{c.node}, AfterKnown: true}}
+		_, notes, _ := run(t, (&service{}).options(""), web)
+		same(t, "No cost for web: "+c.want+". --prices FILE supplies prices.", notes)
+	}
+}

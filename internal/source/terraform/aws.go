@@ -112,7 +112,10 @@ func (a *awsReader) region(r Resource) string {
 	}
 	stated, _ := r.After.Get("region").Text()
 	if stated == "" && len(a.snapshot.Nodes) == 0 {
-		return a.plan.providerRegion(r)
+		if region := a.plan.providerRegion(r); region != "" {
+			return region
+		}
+		return a.plan.regionBeside(r)
 	}
 	return cmp.Or(append([]string{stated}, labelValues(a.snapshot.Nodes, corev1.LabelTopologyRegion)...)...)
 }

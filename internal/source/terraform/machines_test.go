@@ -70,6 +70,18 @@ func TestMachinesBeforeAndAfter(t *testing.T) {
 		after = after.with(desired(2), recomputed)
 		return planCase{resources: one(planned(nodeGroupAddress, "create", nil, after.with(edits...))), cluster: &cluster.Snapshot{}}
 	}
+	// beside has a subnet for each provider and region, as "aws eu-west-1", and leaves the providers' regions to the environment.
+	beside := func(subnets ...string) planCase {
+		c, code := newGroup(), []any{attrs{"address": nodeGroupAddress, "provider_config_key": "aws"}}
+		for i, subnet := range subnets {
+			provider, region, _ := strings.Cut(subnet, " ")
+			address, values := fmt.Sprint("aws_subnet.s", i), attrs{"arn": "arn:aws:ec2:" + region + ":1:subnet/s"}
+			c.resources = append(c.resources, planned(address, "no-op", values, values))
+			code = append(code, attrs{"address": address, "provider_config_key": provider})
+		}
+		c.more = attrs{"configuration": attrs{"root_module": attrs{"resources": code}}}
+		return c
+	}
 	inProvider := func(region attrs) planCase {
 		c := newGroup()
 		c.more = attrs{
@@ -112,6 +124,9 @@ func TestMachinesBeforeAndAfter(t *testing.T) {
 		{"a new EKS group", newGroup(attrs{"region": "eu-west-1"}), "0 → 2 aws eu-west-1 m5.large"},
 		{"the provider's region", inProvider(attrs{"constant_value": "eu-west-1"}), "0 → 2 aws eu-west-1 m5.large"},
 		{"a region from a variable", inProvider(attrs{"references": listOf("var.region")}), "0 → 2 aws eu-west-2 m5.large"},
+		{"the region of its provider's resources", beside("aws.dr us-west-2", "aws eu-west-1"), "0 → 2 aws eu-west-1 m5.large"},
+		{"only another provider's resources", beside("aws.dr us-west-2"), "0 → 2 aws nowhere m5.large"},
+		{"resources in two regions", beside("aws us-west-2", "aws eu-west-1"), "0 → 2 aws nowhere m5.large"},
 		{"a sensitive region", inProvider(attrs{"references": listOf("var.hidden")}), "0 → 2 aws nowhere m5.large"},
 		{"a region from a lookup", inProvider(attrs{"references": listOf("var.stage")}), "0 → 2 aws nowhere m5.large"},
 		{

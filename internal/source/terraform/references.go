@@ -79,6 +79,25 @@ func (p *Plan) providerRegion(r Resource) string {
 	return awsRegion.FindString(region)
 }
 
+var regionalARN = regexp.MustCompile(`^arn:[a-z-]+:(?:ec2|eks|autoscaling):([a-z0-9-]+):`)
+
+// regionBeside returns the region of what exists already under a resource's provider, such as its cluster or its subnets,
+// if they agree. It is for a provider whose region the plan does not show, as when the environment gives it.
+func (p *Plan) regionBeside(r Resource) (region string) {
+	provider := p.code(r).ProviderConfigKey
+	for _, other := range p.resources {
+		arn := regionalARN.FindStringSubmatch(other.Before.Get("arn").text())
+		switch {
+		case provider == "" || arn == nil || arn[1] == region || p.code(other).ProviderConfigKey != provider:
+		case region != "":
+			return ""
+		default:
+			region = arn[1]
+		}
+	}
+	return region
+}
+
 // isUnset reports an argument that a resource's code is known to leave out, and that so gets the cloud's default.
 func (p *Plan) isUnset(r Resource, argument string) bool {
 	expressions := p.expressions(r)
