@@ -30,9 +30,10 @@ type awsLookup struct {
 	images map[string]ec2types.Image
 }
 
-func newAWSLookup(connect connectors) *awsLookup {
+func newAWSLookup() *awsLookup {
+	connector := &awsapi.Connector{Load: awsapi.LoadOptionalConfig}
 	return &awsLookup{
-		connect: connect.aws, clients: map[string]*awsapi.Clients{}, unreachable: map[string]error{}, images: map[string]ec2types.Image{},
+		connect: connector.Connect, clients: map[string]*awsapi.Clients{}, unreachable: map[string]error{}, images: map[string]ec2types.Image{},
 	}
 }
 

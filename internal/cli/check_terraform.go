@@ -41,7 +41,7 @@ output of "terraform show -json PLANFILE", or - for standard input.`,
 				return err
 			}
 			opts.noCluster = !plan.NeedsCluster() && len(selectors) == 0
-			options := terraform.Options{Nodes: selectors, AWS: newAWSLookup(defaultConnectors(&clusters{}))}
+			options := terraform.Options{Nodes: selectors, AWS: newAWSLookup()}
 			return a.runCheck(cmd, &opts, func(ctx context.Context, s *cluster.Snapshot) ([]source.Change, error) {
 				if !opts.noCluster && opts.snapshot.loaded == nil {
 					client, err := opts.cluster.clusters.connect("")
