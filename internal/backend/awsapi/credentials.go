@@ -57,20 +57,9 @@ func LoadConfig(ctx context.Context, profile, region string, more ...func(*confi
 	})
 	cfg, err = config.LoadDefaultConfig(ctx, append([]func(*config.LoadOptions) error{
 		config.WithRegion(region), config.WithSharedConfigProfile(profile), config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}),
-		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) { o.Client = profileSTS{o.Client, &cfg} }),
+		signInAtEndpointOf(&cfg),
 	}, more...)...)
 	return cfg, err
-}
-
-// profileSTS assumes the role that a profile names. The SDK makes that client before it reads AWS_ENDPOINT_URL, and would go to AWS itself.
-type profileSTS struct {
-	client stscreds.AssumeRoleAPIClient
-	loaded *aws.Config
-}
-
-func (p profileSTS) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
-	endpoint := func(o *sts.Options) { o.BaseEndpoint = cmp.Or(o.BaseEndpoint, p.loaded.BaseEndpoint) }
-	return p.client.AssumeRole(ctx, in, append(options, endpoint)...)
 }
 
 // Connect returns the clients of a region. A profile or a role signs in at the first call, so that one account does not hold up another.
