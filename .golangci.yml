@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - gosec
     - misspell
@@ -147,6 +148,9 @@ linters:
     errcheck:
       # A failed write to a terminal cannot be reported anywhere.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      forbid:
+        - {pattern: '\.Spec\.NodeName$', msg: replicas share a cluster.Pod's Spec; use its NodeName}
     gosec:
       excludes:
         - G104 # errcheck's job.
@@ -160,6 +164,9 @@ linters:
     rules:
       # Tests run programs, write scratch files and use seeded randomness.
       - {path: '(_test\.go$|^test/)', linters: [gosec], text: 'G(101|204|301|302|306|404|70\d)'}
+      # These have Kubernetes' own pods.
+      - {path: '(_test\.go$|^test/|^internal/(sandbox/|cluster/pod(decoder)?\.go))', linters: [forbidigo]}
+      - {linters: [forbidigo], source: '([tT]emplate|attachment)\.Spec\.NodeName'}
       # The sandbox answers SDKs, not browsers.
       - {path: ^internal/sandbox/, linters: [gosec], text: G705}
       # A generator writes source files where its go:generate line says.

@@ -18,25 +18,27 @@ import (
 type Requests map[string]plan.Amounts
 
 // RequestsOf counts the pods as the scheduler does: all that are bound to a node and have not finished.
-func RequestsOf(pods []*corev1.Pod) Requests {
-	requests := Requests{}
-	var last *corev1.Pod
-	var requested plan.Amounts
+func RequestsOf(pods []*cluster.Pod) Requests {
+	requests, sizes := Requests{}, podSizes{}
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" || cluster.PodFinished(pod) {
-			continue
+		if pod.NodeName != "" && !cluster.PodFinished(pod) {
+			requests[pod.NodeName] = requests[pod.NodeName].Plus(sizes.sum(pod))
 		}
-		if last == nil || !cluster.ScheduledAlike(pod, last) {
-			last, requested = pod, requestedBy(pod)
-		}
-		requests[pod.Spec.NodeName] = requests[pod.Spec.NodeName].Plus(requested)
 	}
 	return requests
 }
 
-func requestedBy(pods ...*corev1.Pod) (sum plan.Amounts) {
+// podSizes adds up the containers of each spec once, however many replicas share it.
+type podSizes map[*corev1.PodSpec]plan.Amounts
+
+func (sizes podSizes) sum(pods ...*cluster.Pod) (sum plan.Amounts) {
 	for _, pod := range pods {
-		sum = sum.Plus(amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))
+		size, known := sizes[pod.Spec]
+		if !known {
+			size = amountsOf(resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{}))
+			sizes[pod.Spec] = size
+		}
+		sum = sum.Plus(size)
 	}
 	return sum
 }

@@ -77,11 +77,11 @@ func (f *forecast) addGrowthOf(others []*forecast) {
 
 func isNode(machine plan.Node) bool { return machine.Name != "" }
 
-func (f *forecast) settle(arrived map[string][]*corev1.Pod, end impact.GroupEndState) {
-	m := f.machines
+func (f *forecast) settle(arrived map[string][]*cluster.Pod, end impact.GroupEndState) {
+	m, sizes := f.machines, podSizes{}
 	for i, machine := range m.After[:f.kept] {
 		if machine.Requested != nil {
-			m.After[i].Requested = new(machine.Requested.Plus(requestedBy(arrived[machine.Name]...)))
+			m.After[i].Requested = new(machine.Requested.Plus(sizes.sum(arrived[machine.Name]...)))
 		}
 	}
 	described := f.describeTemplates()
@@ -94,7 +94,7 @@ func (f *forecast) settle(arrived map[string][]*corev1.Pod, end impact.GroupEndS
 		default:
 			m.After = append(m.After, described[launched.Template])
 		}
-		m.After[f.kept+i].Requested = new(requestedBy(launched.Pods...))
+		m.After[f.kept+i].Requested = new(sizes.sum(launched.Pods...))
 	}
 	if added := len(end.Launched) - len(f.launches); added > 0 && f.Change.Scaling.SizedToPods == nil {
 		f.assume(fmt.Sprintf("an autoscaler adds %s for pods that have no other place", plural.Count(added, "node")))
@@ -104,8 +104,8 @@ func (f *forecast) settle(arrived map[string][]*corev1.Pod, end impact.GroupEndS
 	f.leaveUnplaced(end.Unplaced)
 }
 
-func (f *forecast) leaveUnplaced(pods []*corev1.Pod) {
-	f.machines.Unplaced = requestedBy(pods...)
+func (f *forecast) leaveUnplaced(pods []*cluster.Pod) {
+	f.machines.Unplaced = podSizes{}.sum(pods...)
 	if len(f.machines.After) > 0 && f.machines.Unplaced != (plan.Amounts{}) {
 		f.assume("the shares count " + plural.Count(len(pods), "pod") + " that no node has a place for")
 	}
@@ -116,15 +116,15 @@ type Workloads struct {
 	Requests Requests
 	nodes    []*corev1.Node
 	// podsOn holds the pods that have not finished, by the name of their node.
-	podsOn map[string][]*corev1.Pod
+	podsOn map[string][]*cluster.Pod
 }
 
 // WorkloadsOf indexes a cluster's pods.
-func WorkloadsOf(nodes []*corev1.Node, pods []*corev1.Pod) *Workloads {
-	w := &Workloads{Requests: RequestsOf(pods), nodes: nodes, podsOn: map[string][]*corev1.Pod{}}
+func WorkloadsOf(nodes []*corev1.Node, pods []*cluster.Pod) *Workloads {
+	w := &Workloads{Requests: RequestsOf(pods), nodes: nodes, podsOn: map[string][]*cluster.Pod{}}
 	for _, pod := range pods {
 		if !cluster.PodFinished(pod) {
-			w.podsOn[pod.Spec.NodeName] = append(w.podsOn[pod.Spec.NodeName], pod)
+			w.podsOn[pod.NodeName] = append(w.podsOn[pod.NodeName], pod)
 		}
 	}
 	return w
@@ -162,9 +162,9 @@ func (w *Workloads) ofDaemonSets(group []plan.Node) plan.Amounts {
 	for _, machine := range group {
 		inGroup[machine.Name] = true
 	}
-	var own, all []map[string]*corev1.Pod
+	var own, all []map[string]*cluster.Pod
 	for _, node := range w.nodes {
-		daemons := map[string]*corev1.Pod{}
+		daemons := map[string]*cluster.Pod{}
 		for _, pod := range w.podsOn[node.Name] {
 			if cluster.ControlledBy(pod, "DaemonSet") {
 				daemons[cluster.Workload(pod)] = pod
@@ -184,8 +184,8 @@ func (w *Workloads) ofDaemonSets(group []plan.Node) plan.Amounts {
 	var sum plan.Amounts
 	for _, first := range own[:min(len(own), 1)] {
 		for workload, pod := range first {
-			if !slices.ContainsFunc(own, func(daemons map[string]*corev1.Pod) bool { return daemons[workload] == nil }) {
-				sum = sum.Plus(requestedBy(pod))
+			if !slices.ContainsFunc(own, func(daemons map[string]*cluster.Pod) bool { return daemons[workload] == nil }) {
+				sum = sum.Plus(podSizes{}.sum(pod))
 			}
 		}
 	}
@@ -195,7 +195,7 @@ func (w *Workloads) ofDaemonSets(group []plan.Node) plan.Amounts {
 // LikeForLike returns the machines of a group each of whose nodes hands its pods to a new one like it, if the group can launch any.
 func (w *Workloads) LikeForLike(g Group) *plan.Machines {
 	f := &forecast{Group: g, machines: &plan.Machines{Before: g.Running, AfterKnown: true, Autoscaled: g.Autoscaled}}
-	var unplaced []*corev1.Pod
+	var unplaced []*cluster.Pod
 	for _, machine := range g.Running {
 		if g.Change.Scaling.Count == 0 {
 			unplaced = append(unplaced, slices.DeleteFunc(slices.Clone(w.podsOn[machine.Name]), staysWithNode)...)
@@ -212,6 +212,6 @@ func (w *Workloads) LikeForLike(g Group) *plan.Machines {
 	return f.machines
 }
 
-func staysWithNode(pod *corev1.Pod) bool {
+func staysWithNode(pod *cluster.Pod) bool {
 	return !cluster.MustEvict(pod) || cluster.Unmanaged(pod) || cluster.NodeAgent(pod)
 }

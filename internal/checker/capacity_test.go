@@ -20,7 +20,7 @@ func loaded() *cluster.Snapshot {
 	s := twoGroups(source.EKSLabel)
 	run(s, "shop", []string{"web-0", "web-1"}, f.Wants("cpu=1,memory=2Gi"), f.Selects("role=web"))
 	run(s, "job", []string{"batch-0"}, f.Wants("cpu=2,memory=8Gi"))
-	run(s, "finished", []string{"web-0"}, f.Wants("cpu=3"), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
+	run(s, "finished", []string{"web-0"}, f.Wants("cpu=3"), func(pod *cluster.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 	return s
 }
 

@@ -4,7 +4,10 @@ package checker
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/capacity"
@@ -27,17 +30,26 @@ type Request struct {
 	ReadImages impact.ImageReader
 }
 
+// maxSimulations bounds how many changes are judged at once, since each takes 50 MB in the largest clusters.
+const maxSimulations = 4
+
 // Check returns one resource for each change, in their order.
 func Check(ctx context.Context, request Request) *plan.Plan {
 	result := &plan.Plan{FormatVersion: plan.FormatVersion, Resources: []plan.Resource{}}
-	size := max(len(request.Changes), 1)
+	size := len(request.Changes)
 	if request.Separately {
 		size = 1
 	}
-	var report impact.Report
-	for together := range slices.Chunk(request.Changes, size) {
-		report = append(report, request.judge(ctx, together)...)
+	report := make(impact.Report, len(request.Changes))
+	var simulations errgroup.Group
+	simulations.SetLimit(min(runtime.GOMAXPROCS(0), maxSimulations))
+	for first := 0; first < len(report); first += size {
+		simulations.Go(func() error {
+			copy(report[first:], request.judge(ctx, request.Changes[first:first+size]))
+			return nil
+		})
 	}
+	_ = simulations.Wait()
 	for i, machines := range request.machines() {
 		result.Resources = append(result.Resources, request.resource(request.Changes[i], report[i], machines))
 	}

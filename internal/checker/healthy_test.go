@@ -41,7 +41,7 @@ func (c testCluster) protected(app string, nodes []string, edits ...f.Edit) {
 // giveVolumes gives each pod so far a volume in its node's zone.
 func (c testCluster) giveVolumes() {
 	for _, pod := range c.Pods {
-		zone := source.ByName(c.Nodes, []string{pod.Spec.NodeName})[0].Labels[corev1.LabelTopologyZone]
+		zone := source.ByName(c.Nodes, []string{pod.NodeName})[0].Labels[corev1.LabelTopologyZone]
 		f.Mounts(pod.Name)(pod)
 		c.Volumes = append(c.Volumes, f.Volume(pod.Name, corev1.LabelTopologyZone, zone))
 	}

@@ -31,7 +31,7 @@ func (r *clusterReader) read(ctx context.Context) (*cluster.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return takeSnapshot(ctx, client)
+	return client.TakeSnapshot(ctx)
 }
 
 // connectChosen returns the cluster that the flags choose, for a command that cannot do without it.
@@ -44,14 +44,6 @@ func (c *clusters) connectChosen() (*kube.Client, error) {
 		return nil, fmt.Errorf("%w; pass --context", err)
 	}
 	return client, err
-}
-
-func takeSnapshot(ctx context.Context, client *kube.Client) (*cluster.Snapshot, error) {
-	nodes, err := client.Nodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return client.ReadSnapshot(ctx, nodes)
 }
 
 // snapshotFlag is --snapshot, which only commands that write nothing have.

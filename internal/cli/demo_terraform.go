@@ -82,5 +82,5 @@ func (s *demoSandbox) runNodeGroup(ctx context.Context) (*cluster.Snapshot, erro
 	if err := s.startWorkloads(ctx); err != nil {
 		return nil, err
 	}
-	return takeSnapshot(ctx, kube.New("demo", s.cluster.Client()))
+	return kube.New("demo", s.cluster.Client()).TakeSnapshot(ctx)
 }

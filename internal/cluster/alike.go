@@ -9,11 +9,13 @@ import (
 
 // ScheduledAlike reports whether the scheduler is sure to see two pods of one workload as the same, but for their volumes and
 // their status. It asks only whether they hold the very same values, as replicas do after an Interner.
-func ScheduledAlike(a, b *corev1.Pod) bool {
-	x, y := &a.Spec, &b.Spec
+func ScheduledAlike(a, b *Pod) bool {
+	return a.Namespace == b.Namespace && sameSlice(a.OwnerReferences, b.OwnerReferences) && !Unmanaged(a) &&
+		sameMap(a.Labels, b.Labels) && sameMap(a.Annotations, b.Annotations) && (a.Spec == b.Spec || sameButForVolumes(a.Spec, b.Spec))
+}
+
+func sameButForVolumes(x, y *corev1.PodSpec) bool {
 	return sameSlice(x.Containers, y.Containers) && sameSlice(x.InitContainers, y.InitContainers) &&
-		a.Namespace == b.Namespace && sameSlice(a.OwnerReferences, b.OwnerReferences) && !Unmanaged(a) &&
-		sameMap(a.Labels, b.Labels) && sameMap(a.Annotations, b.Annotations) &&
 		x.Affinity == y.Affinity && sameMap(x.NodeSelector, y.NodeSelector) && sameSlice(x.Tolerations, y.Tolerations) &&
 		sameSlice(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&
 		sameMap(x.Overhead, y.Overhead) && x.Resources == y.Resources && x.HostNetwork == y.HostNetwork && ptr.Equal(x.Priority, y.Priority)

@@ -32,9 +32,9 @@ type AutoscalerGroup struct {
 }
 
 // AutoscalerPods returns those that run the cluster autoscaler, or are to.
-func AutoscalerPods(pods []*corev1.Pod) []*corev1.Pod {
+func AutoscalerPods(pods []*Pod) []*Pod {
 	isAutoscaler := func(c corev1.Container) bool { return strings.Contains(c.Image, "cluster-autoscaler") }
-	var found []*corev1.Pod
+	var found []*Pod
 	for _, pod := range pods {
 		if !PodFinished(pod) && slices.ContainsFunc(pod.Spec.Containers, isAutoscaler) {
 			found = append(found, pod)
@@ -44,7 +44,7 @@ func AutoscalerPods(pods []*corev1.Pod) []*corev1.Pod {
 }
 
 // AutoscalerNamespaces returns those that may hold an AutoscalerConfigMap. A managed autoscaler has no pod, and uses kube-system.
-func AutoscalerNamespaces(pods []*corev1.Pod) []string {
+func AutoscalerNamespaces(pods []*Pod) []string {
 	namespaces := []string{metav1.NamespaceSystem}
 	for _, pod := range AutoscalerPods(pods) {
 		namespaces = append(namespaces, pod.Namespace)

@@ -76,12 +76,12 @@ func TestParseAutoscalerStatus(t *testing.T) {
 }
 
 func TestAutoscalerNamespaces(t *testing.T) {
-	pod := func(namespace, image string) *corev1.Pod {
-		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}
+	pod := func(namespace, image string) *cluster.Pod {
+		pod := &cluster.Pod{Spec: &corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}
 		pod.Namespace = namespace
 		return pod
 	}
-	pods := []*corev1.Pod{pod("shop", "api"), pod("scaling", "example.com/autoscaling/cluster-autoscaler:v1.34.0")}
+	pods := []*cluster.Pod{pod("shop", "api"), pod("scaling", "example.com/autoscaling/cluster-autoscaler:v1.34.0")}
 	if got := cluster.AutoscalerNamespaces(pods); !slices.Equal(got, []string{"kube-system", "scaling"}) {
 		t.Errorf("got %q", got)
 	}

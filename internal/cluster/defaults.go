@@ -6,8 +6,8 @@ import (
 )
 
 // SetPodDefaults fills in what the API server defaults in a pod, and not in its template: requests and host ports.
-func SetPodDefaults(pod *corev1.Pod) {
-	spec := &pod.Spec
+func SetPodDefaults(pod *Pod) {
+	spec := pod.Spec
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			requestLimits(&containers[i].Resources, nil)
@@ -19,7 +19,7 @@ func SetPodDefaults(pod *corev1.Pod) {
 		}
 	}
 	if spec.Resources != nil {
-		requestLimits(spec.Resources, resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}))
+		requestLimits(spec.Resources, resourcehelper.AggregateContainerRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{}))
 	}
 }
 

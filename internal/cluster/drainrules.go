@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 )
 
@@ -30,9 +28,9 @@ type DrainBlocker struct {
 // drainRule says how a drain treats some pods. It sets one of its fields.
 type drainRule struct {
 	// skip picks the pods that a drain leaves to end with their node. No later rule applies to them.
-	skip func(*corev1.Pod) bool
+	skip func(*Pod) bool
 	// block returns nil for a pod that it has nothing against.
-	block func(*corev1.Pod) *DrainBlocker
+	block func(*Pod) *DrainBlocker
 }
 
 // drainRules are applied in order. The check and the drain both read them, so
@@ -40,19 +38,19 @@ type drainRule struct {
 var drainRules = []drainRule{
 	{skip: MirrorPod},
 	{skip: PodFinished},
-	{skip: func(pod *corev1.Pod) bool { return ControlledBy(pod, "DaemonSet") }},
+	{skip: func(pod *Pod) bool { return ControlledBy(pod, "DaemonSet") }},
 	{block: blockUnmanaged},
 	{block: blockDoNotEvict},
 }
 
 // MustEvict reports whether a pod must leave its node before the node goes.
-func MustEvict(pod *corev1.Pod) bool {
+func MustEvict(pod *Pod) bool {
 	return !slices.ContainsFunc(drainRules, func(rule drainRule) bool { return rule.skip != nil && rule.skip(pod) })
 }
 
 // DrainBlockers returns what stands against a pod's eviction, in the order of the rules.
 // Disruption budgets are not among them, since the Eviction API enforces those.
-func DrainBlockers(pod *corev1.Pod) []DrainBlocker {
+func DrainBlockers(pod *Pod) []DrainBlocker {
 	var blockers []DrainBlocker
 	for _, rule := range drainRules {
 		if rule.skip != nil {
@@ -66,7 +64,7 @@ func DrainBlockers(pod *corev1.Pod) []DrainBlocker {
 	return blockers
 }
 
-func blockUnmanaged(pod *corev1.Pod) *DrainBlocker {
+func blockUnmanaged(pod *Pod) *DrainBlocker {
 	if !Unmanaged(pod) {
 		return nil
 	}
@@ -79,7 +77,7 @@ func blockUnmanaged(pod *corev1.Pod) *DrainBlocker {
 
 // blockDoNotEvict honours a pod's request to the cluster autoscaler, Karpenter or Ocean
 // to leave it where it is. A request for a limited time is treated as permanent.
-func blockDoNotEvict(pod *corev1.Pod) *DrainBlocker {
+func blockDoNotEvict(pod *Pod) *DrainBlocker {
 	period, _ := time.ParseDuration(pod.Annotations[DoNotDisrupt]) // Any other value gives 0.
 	var key string
 	switch {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -16,43 +17,43 @@ import (
 // Its zero value is ready for use, by any number of goroutines.
 type Interner struct {
 	mu    sync.Mutex
-	texts table[string]
+	texts table[string, string]
 	// nodeNames are apart from the texts, since each comes up all through a list of pods.
-	nodeNames    table[string]
-	stringMaps   table[map[string]string]
-	resources    table[corev1.ResourceList]
-	owners       table[[]metav1.OwnerReference]
-	containers   table[[]corev1.Container]
-	volumes      table[[]corev1.Volume]
-	tolerations  table[[]corev1.Toleration]
-	spreads      table[[]corev1.TopologySpreadConstraint]
-	affinities   table[*corev1.Affinity]
-	podSecurity  table[*corev1.PodSecurityContext]
-	volumePlaces table[*corev1.VolumeNodeAffinity]
+	nodeNames    table[string, string]
+	stringMaps   table[digest, map[string]string]
+	resources    table[digest, corev1.ResourceList]
+	owners       table[digest, []metav1.OwnerReference]
+	podSpecs     table[digest, *corev1.PodSpec]
+	containers   table[digest, []corev1.Container]
+	volumes      table[digest, []corev1.Volume]
+	tolerations  table[digest, []corev1.Toleration]
+	spreads      table[digest, []corev1.TopologySpreadConstraint]
+	affinities   table[digest, *corev1.Affinity]
+	podSecurity  table[digest, *corev1.PodSecurityContext]
+	volumePlaces table[digest, *corev1.VolumeNodeAffinity]
 	key          []byte
 }
 
-// table holds values by their encoding.
-type table[T any] map[string]T
+// table holds values by a key that tells them apart.
+type table[Key comparable, T any] map[Key]T
+
+// digest stands for a value's encoding, which may take more memory than the value.
+type digest = [sha256.Size]byte
 
 // tableSize bounds a table, since a watch meets new values for ever. Similar objects come together, so little is lost by forgetting.
 const tableSize = 16384
 
 // intern returns the value that the key already has, or else the one that first returns.
-func (t *table[T]) intern(key []byte, first func() T) T {
-	value, known := (*t)[string(key)]
+func (t *table[Key, T]) intern(key Key, first func() T) T {
+	value, known := (*t)[key]
 	if !known {
+		if *t == nil || len(*t) == tableSize {
+			*t = table[Key, T]{}
+		}
 		value = first()
-		t.put(string(key), value)
+		(*t)[key] = value
 	}
 	return value
-}
-
-func (t *table[T]) put(key string, value T) {
-	if *t == nil || len(*t) == tableSize {
-		*t = table[T]{}
-	}
-	(*t)[key] = value
 }
 
 // Intern takes an object that has been through SlimObject. It changes none of its values, and none may be modified afterwards.
@@ -64,9 +65,10 @@ func (in *Interner) Intern(object metav1.Object) {
 	object.SetAnnotations(in.stringMap(object.GetAnnotations()))
 	object.SetOwnerReferences(internList(in, &in.owners, object.GetOwnerReferences()))
 	switch o := object.(type) {
-	case *corev1.Pod:
+	case *Pod:
 		o.GenerateName = in.text(o.GenerateName)
-		in.podSpec(&o.Spec)
+		in.podSpec(o.Spec)
+		o.Spec = internMessage(in, &in.podSpecs, o.Spec)
 		in.ownFields(o)
 	case *corev1.Node:
 		o.Status.Capacity, o.Status.Allocatable = in.resourceList(o.Status.Capacity), in.resourceList(o.Status.Allocatable)
@@ -105,14 +107,14 @@ func (in *Interner) podSpec(spec *corev1.PodSpec) {
 }
 
 // internReplica is Intern for a pod that shares all but its own fields with another already.
-func (in *Interner) internReplica(pod *corev1.Pod) {
+func (in *Interner) internReplica(pod *Pod) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.ownFields(pod)
 }
 
-func (in *Interner) ownFields(pod *corev1.Pod) {
-	pod.Spec.NodeName = internText(&in.nodeNames, pod.Spec.NodeName)
+func (in *Interner) ownFields(pod *Pod) {
+	pod.NodeName = internText(&in.nodeNames, pod.NodeName)
 	for i := range pod.Status.Conditions {
 		c := &pod.Status.Conditions[i]
 		c.Type, c.Status = corev1.PodConditionType(in.text(string(c.Type))), corev1.ConditionStatus(in.text(string(c.Status)))
@@ -121,13 +123,8 @@ func (in *Interner) ownFields(pod *corev1.Pod) {
 
 func (in *Interner) text(text string) string { return internText(&in.texts, text) }
 
-func internText(t *table[string], text string) string {
-	known, found := (*t)[text]
-	if found {
-		return known
-	}
-	t.put(text, text)
-	return text
+func internText(t *table[string, string], text string) string {
+	return t.intern(text, func() string { return text })
 }
 
 func (in *Interner) stringMap(m map[string]string) map[string]string {
@@ -138,7 +135,7 @@ func (in *Interner) stringMap(m map[string]string) map[string]string {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		in.key = appendSized(appendSized(in.key, key), m[key])
 	}
-	return in.stringMaps.intern(in.key, func() map[string]string {
+	return in.stringMaps.intern(sha256.Sum256(in.key), func() map[string]string {
 		shared := make(map[string]string, len(m))
 		for key, value := range m {
 			shared[in.text(key)] = in.text(value)
@@ -156,7 +153,7 @@ func (in *Interner) resourceList(list corev1.ResourceList) corev1.ResourceList {
 		amount := list[name]
 		in.key = appendSized(appendSized(in.key, name), amount.String())
 	}
-	return in.resources.intern(in.key, func() corev1.ResourceList { return list })
+	return in.resources.intern(sha256.Sum256(in.key), func() corev1.ResourceList { return list })
 }
 
 // message is a pointer to a generated type, whose encoding is the same for equal values.
@@ -166,15 +163,15 @@ type message[T any] interface {
 	MarshalToSizedBuffer([]byte) (int, error)
 }
 
-func internMessage[T any, M message[T]](in *Interner, t *table[M], value M) M {
+func internMessage[T any, M message[T]](in *Interner, t *table[digest, M], value M) M {
 	if value == nil {
 		return nil
 	}
 	in.key = appendMessage(in.key[:0], value)
-	return t.intern(in.key, func() M { return value })
+	return t.intern(sha256.Sum256(in.key), func() M { return value })
 }
 
-func internList[T any, M message[T]](in *Interner, t *table[[]T], list []T) []T {
+func internList[T any, M message[T]](in *Interner, t *table[digest, []T], list []T) []T {
 	if len(list) == 0 {
 		return list
 	}
@@ -183,7 +180,7 @@ func internList[T any, M message[T]](in *Interner, t *table[[]T], list []T) []T 
 		in.key = appendMessage(in.key, M(&list[i]))
 	}
 	// With room to spare, those who append to their copies would overwrite each other's items.
-	return t.intern(in.key, func() []T { return slices.Clip(list) })
+	return t.intern(sha256.Sum256(in.key), func() []T { return slices.Clip(list) })
 }
 
 func appendMessage[T any, M message[T]](key []byte, value M) []byte {

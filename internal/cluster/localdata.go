@@ -29,11 +29,11 @@ var (
 
 // LocalData names the kinds of volume in which a pod keeps data on its node's disk. It
 // passes over scratch space, and the volumes that the cluster autoscaler is told may be lost.
-func LocalData(pod *corev1.Pod) string {
+func LocalData(pod *Pod) string {
 	if pod.Annotations[safeToEvict] == "true" {
 		return ""
 	}
-	spec, disposable := &pod.Spec, strings.Split(pod.Annotations[disposableVolumes], ",")
+	spec, disposable := pod.Spec, strings.Split(pod.Annotations[disposableVolumes], ",")
 	volumes := lists.Filter(spec.Volumes, func(v corev1.Volume) bool {
 		return !slices.Contains(sidecarVolumes, v.Name) && !slices.Contains(disposable, v.Name)
 	})

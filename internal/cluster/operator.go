@@ -94,7 +94,7 @@ func selector(text string) labels.Selector {
 }
 
 // OperatorOf returns the row for a pod, or the zero Operator.
-func OperatorOf(pod *corev1.Pod) Operator {
+func OperatorOf(pod *Pod) Operator {
 	owner, apps := customOwner(pod), appNames(pod)
 	for i := range operators {
 		if operators[i].picks(pod, owner, apps) {
@@ -104,7 +104,7 @@ func OperatorOf(pod *corev1.Pod) Operator {
 	return Operator{}
 }
 
-func (o *Operator) picks(pod *corev1.Pod, owner string, apps []string) bool {
+func (o *Operator) picks(pod *Pod, owner string, apps []string) bool {
 	switch {
 	case o.owner != "" && o.owner != owner:
 		return false
@@ -120,7 +120,7 @@ func (o *Operator) picks(pod *corev1.Pod, owner string, apps []string) bool {
 }
 
 // appNames returns the values of the labels by which charts name an application.
-func appNames(pod *corev1.Pod) []string {
+func appNames(pod *Pod) []string {
 	var names []string
 	for _, key := range []string{"app.kubernetes.io/name", "app.kubernetes.io/part-of", "app", "k8s-app"} {
 		if name := pod.Labels[key]; name != "" {
@@ -131,15 +131,15 @@ func appNames(pod *corev1.Pod) []string {
 }
 
 // NamedAsIngress reports whether a pod's labels call it an ingress controller.
-func NamedAsIngress(pod *corev1.Pod) bool {
+func NamedAsIngress(pod *Pod) bool {
 	return slices.ContainsFunc(appNames(pod), func(name string) bool { return hasWord(name, []string{"ingress"}) })
 }
 
 // BelongsToApp reports whether a pod's labels name an application.
-func BelongsToApp(pod *corev1.Pod, app string) bool { return slices.Contains(appNames(pod), app) }
+func BelongsToApp(pod *Pod, app string) bool { return slices.Contains(appNames(pod), app) }
 
 // ownerGroup returns the API group of a pod's controller if that is a custom resource, and otherwise "".
-func ownerGroup(pod *corev1.Pod) string {
+func ownerGroup(pod *Pod) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return ""
@@ -152,7 +152,7 @@ func ownerGroup(pod *corev1.Pod) string {
 }
 
 // customOwner returns the Kind.group of a pod's controller if that is a custom resource, and otherwise "".
-func customOwner(pod *corev1.Pod) string {
+func customOwner(pod *Pod) string {
 	if group := ownerGroup(pod); group != "" {
 		return metav1.GetControllerOfNoCopy(pod).Kind + "." + group
 	}
@@ -160,7 +160,7 @@ func customOwner(pod *corev1.Pod) string {
 }
 
 // OwnerKind groups the pods that one kind of custom resource controls in a namespace. It is "" for any other pod.
-func OwnerKind(pod *corev1.Pod) string {
+func OwnerKind(pod *Pod) string {
 	if ownerGroup(pod) == "" {
 		return ""
 	}
@@ -170,7 +170,7 @@ func OwnerKind(pod *corev1.Pod) string {
 // NodeAgent reports a pod that an operator runs for the sake of its node, as a DaemonSet would. It is
 // evicted, but needs no place elsewhere. Any operator's pod counts if it is bound to its node by
 // name, unless it has a claim, and so serves that data, or is a replica that its user has pinned.
-func NodeAgent(pod *corev1.Pod) bool {
+func NodeAgent(pod *Pod) bool {
 	owner := customOwner(pod)
 	hasClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
 	if owner != "" && requiredValue(pod, metav1.ObjectNameField) != "" && !slices.ContainsFunc(pod.Spec.Volumes, hasClaim) {
@@ -189,7 +189,7 @@ const leaderElectedAnnotation = v1.Group + "/leader-elected"
 var leaderElectionFlag = regexp.MustCompile(`^--?(enable-)?leader-elect(ion)?(=true|-[a-z-]+=.*)?$`)
 
 // LeaderElected reports a controller that elects a leader. Unless it also carries requests, its work only waits while it has no pod.
-func LeaderElected(pod *corev1.Pod) bool {
+func LeaderElected(pod *Pod) bool {
 	elects := func(arg string) bool {
 		return strings.Contains(arg, "leader-elect") && leaderElectionFlag.MatchString(arg)
 	}
@@ -203,7 +203,7 @@ var builtInFinalizers = []string{batchv1.JobTrackingFinalizer, metav1.FinalizerD
 
 // UnknownFinalizers returns those of a pod's finalizers that nothing is known to remove.
 // One in the API group of the pod's controller is that controller's.
-func UnknownFinalizers(pod *corev1.Pod) []string {
+func UnknownFinalizers(pod *Pod) []string {
 	return lists.Filter(pod.Finalizers, func(finalizer string) bool {
 		domain, _, _ := strings.Cut(finalizer, "/")
 		group := ownerGroup(pod)

@@ -1,183 +1,88 @@
 package cluster
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
-	"time"
+	"encoding/json"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
-// MirrorPod reports whether a pod is the API server's copy of a kubelet's static pod.
-func MirrorPod(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror
+// Pod is a corev1.Pod in a third of the memory, since a cluster may have 150,000.
+type Pod struct {
+	metav1.ObjectMeta
+	// Spec is shared by replicas. So the node's name is beside it, and only a Copy may be changed.
+	Spec     *corev1.PodSpec
+	NodeName string
+	Status   PodStatus
 }
 
-// PodFinished reports whether a pod has succeeded or failed.
-func PodFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+// PodStatus has the fields of corev1.PodStatus that a check or a drain reads.
+type PodStatus struct {
+	Phase                                    corev1.PodPhase
+	Reason, Message, NominatedNodeName       string
+	StartTime                                *metav1.Time
+	Conditions                               []corev1.PodCondition
+	InitContainerStatuses, ContainerStatuses []corev1.ContainerStatus
 }
 
-// Workload names what a pod belongs to, as in "Deployment/shop/api". A pod
-// with no controller is its own workload.
-func Workload(pod *corev1.Pod) string {
-	kind, name := "Pod", pod.Name
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		kind, name = owner.Kind, owner.Name
+// NewPod shares the maps and slices of the pod that it is given.
+func NewPod(pod *corev1.Pod) *Pod {
+	spec, status := pod.Spec, &pod.Status
+	spec.NodeName = ""
+	return &Pod{
+		ObjectMeta: pod.ObjectMeta, Spec: &spec, NodeName: pod.Spec.NodeName,
+		Status: PodStatus{
+			Phase: status.Phase, Reason: status.Reason, Message: status.Message, NominatedNodeName: status.NominatedNodeName,
+			StartTime: status.StartTime, Conditions: status.Conditions,
+			InitContainerStatuses: status.InitContainerStatuses, ContainerStatuses: status.ContainerStatuses,
+		},
 	}
-	hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	if kind == "ReplicaSet" && hash != "" {
-		if deployment, ok := strings.CutSuffix(name, "-"+hash); ok {
-			kind, name = "Deployment", deployment
-		}
-	}
-	return kind + "/" + pod.Namespace + "/" + name
 }
 
-// Unmanaged reports whether a pod has no controller to bring it back.
-func Unmanaged(pod *corev1.Pod) bool {
-	return metav1.GetControllerOfNoCopy(pod) == nil
+// ToV1 is the reverse of NewPod, for Kubernetes' own libraries.
+func (p *Pod) ToV1() *corev1.Pod {
+	status := &p.Status
+	pod := &corev1.Pod{
+		ObjectMeta: p.ObjectMeta, Spec: *p.Spec,
+		Status: corev1.PodStatus{
+			Phase: status.Phase, Reason: status.Reason, Message: status.Message, NominatedNodeName: status.NominatedNodeName,
+			StartTime: status.StartTime, Conditions: status.Conditions,
+			InitContainerStatuses: status.InitContainerStatuses, ContainerStatuses: status.ContainerStatuses,
+		},
+	}
+	pod.Spec.NodeName = p.NodeName
+	return pod
 }
 
-// PodReady reports whether a pod is Ready and not terminating, which is what a
-// disruption budget counts as healthy.
-func PodReady(pod *corev1.Pod) bool {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
-		}
-	}
-	return false
+// Priority is 0 for a pod that has none.
+func (p *Pod) Priority() int32 { return ptr.Deref(p.Spec.Priority, 0) }
+
+// Copy returns a pod whose fields, and whose Spec's, may be set. It shares every map and slice, so those must be replaced and not modified.
+func (p *Pod) Copy() *Pod {
+	copied := *p
+	copied.Spec = new(*p.Spec)
+	return &copied
 }
 
-// PodUnschedulable reports whether the scheduler has tried a pod and found no node for it.
-func PodUnschedulable(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
-}
+// DeepCopy shares nothing with the pod.
+func (p *Pod) DeepCopy() *Pod { return NewPod(p.ToV1().DeepCopy()) }
 
-// Covering returns the budgets that the Eviction API applies to a pod. An empty
-// selector covers its whole namespace; a missing or invalid one covers nothing.
-func Covering(budgets []*policyv1.PodDisruptionBudget, pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
-	var covering []*policyv1.PodDisruptionBudget
-	for _, budget := range budgets {
-		if budget.Namespace != pod.Namespace {
-			continue
-		}
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			covering = append(covering, budget)
-		}
-	}
-	return covering
-}
+// DeepCopyObject implements runtime.Object, as an informer needs.
+func (p *Pod) DeepCopyObject() runtime.Object { return p.DeepCopy() }
 
-// ControlledBy reports whether a pod's controller is of a kind.
-func ControlledBy(pod *corev1.Pod, kind string) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind == kind
-}
+// GetObjectKind implements runtime.Object.
+func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
-// ContainerResizing reports whether the container that has a status holds something other than its requests.
-func ContainerResizing(containers []corev1.Container, status corev1.ContainerStatus) bool {
-	for i := range containers {
-		differs := func(held corev1.ResourceList) bool {
-			return held != nil && !maps.Equal(held, containers[i].Resources.Requests)
-		}
-		if containers[i].Name == status.Name {
-			return differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests)
-		}
-	}
-	return false
-}
+// MarshalJSON writes a corev1.Pod.
+func (p *Pod) MarshalJSON() ([]byte, error) { return json.Marshal(p.ToV1()) }
 
-// RunsToCompletion reports whether a pod is a task that ends, rather than a service.
-func RunsToCompletion(pod *corev1.Pod) bool {
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure ||
-		ControlledBy(pod, "Job")
+// UnmarshalJSON reads a corev1.Pod.
+func (p *Pod) UnmarshalJSON(text []byte) error {
+	var pod corev1.Pod
+	err := json.Unmarshal(text, &pod)
+	*p = *NewPod(&pod)
+	return err
 }
-
-// OnlyNode returns the one node that a pod can run on, as for an operator's agent of that node, or "".
-func OnlyNode(pod *corev1.Pod) string {
-	if name := pod.Spec.NodeSelector[corev1.LabelHostname]; name != "" {
-		return name
-	}
-	if name := cmp.Or(requiredValue(pod, metav1.ObjectNameField), requiredValue(pod, corev1.LabelHostname)); name != "" {
-		return name
-	}
-	if NodeAgent(pod) {
-		return pod.Spec.NodeName
-	}
-	return ""
-}
-
-// requiredValue returns the one value that a pod's node affinity allows for a label or a field, or "".
-func requiredValue(pod *corev1.Pod, key string) string {
-	affinity := pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	if len(terms) != 1 {
-		return ""
-	}
-	for _, r := range slices.Concat(terms[0].MatchFields, terms[0].MatchExpressions) {
-		if r.Key == key && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
-			return r.Values[0]
-		}
-	}
-	return ""
-}
-
-// Preempted reports whether the scheduler is removing a pod to make room for one of higher priority.
-func Preempted(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
-	})
-}
-
-// Revision tells apart the pods of a workload that were made from different templates.
-// Where the controller gives no hash, their images stand in for it.
-func Revision(pod *corev1.Pod) string {
-	hash := cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[appsv1.ControllerRevisionHashLabelKey])
-	if hash != "" {
-		return hash
-	}
-	var images []string
-	for _, container := range pod.Spec.Containers {
-		images = append(images, container.Image)
-	}
-	return strings.Join(images, ",")
-}
-
-// Restarts returns how often a pod's most restarted container has restarted.
-func Restarts(pod *corev1.Pod) int {
-	most := int32(0)
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		most = max(most, status.RestartCount)
-	}
-	return int(most)
-}
-
-// LastRestart returns when a container of the pod last ended and was restarted, or zero if that is not known.
-func LastRestart(pod *corev1.Pod) time.Time {
-	var last time.Time
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if ended := status.LastTerminationState.Terminated; ended != nil && ended.FinishedAt.After(last) {
-			last = ended.FinishedAt.Time
-		}
-	}
-	return last
-}
-
-// Expendable reports a pod whose priority is below the default, as an overprovisioning placeholder's is.
-// Its owner has chosen that it gives way to every ordinary pod, and so it needs no place.
-func Expendable(pod *corev1.Pod) bool { return pod.Spec.Priority != nil && *pod.Spec.Priority < 0 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // PodDecoder gives what decoding a pod, Slim and Intern would, without that work for a replica of a pod that it has just seen.
@@ -17,29 +16,30 @@ import (
 // A field that is not named here is in the rest, which is always right.
 type PodDecoder struct {
 	*Interner
-	recent map[string]*corev1.Pod
+	recent map[string]*Pod
 	// These are kept only for their memory.
-	parts      podParts
-	conditions []corev1.PodCondition
+	parts podParts
+	own   corev1.Pod
 }
 
 // recentPods is few, since a list has a workload's pods next to each other.
 const recentPods = 64
 
 // Decode keeps no reference to its argument.
-func (d *PodDecoder) Decode(encoded []byte) (*corev1.Pod, error) {
+func (d *PodDecoder) Decode(encoded []byte) (*Pod, error) {
 	parts := &d.parts
 	parts.split(encoded)
 	if replica := d.recent[string(parts.rest)]; replica != nil && !parts.unique {
 		return d.copyOf(replica, parts)
 	}
-	pod := &corev1.Pod{}
-	if err := pod.Unmarshal(encoded); err != nil {
+	var whole corev1.Pod
+	if err := whole.Unmarshal(encoded); err != nil {
 		return nil, err
 	}
-	d.Intern(Slim(pod))
+	pod := Slim(NewPod(&whole))
+	d.Intern(pod)
 	if d.recent == nil || len(d.recent) == recentPods {
-		d.recent = map[string]*corev1.Pod{}
+		d.recent = map[string]*Pod{}
 	}
 	if !parts.unique {
 		d.recent[string(parts.rest)] = pod
@@ -47,25 +47,33 @@ func (d *PodDecoder) Decode(encoded []byte) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-func (d *PodDecoder) copyOf(replica *corev1.Pod, parts *podParts) (*corev1.Pod, error) {
-	pod := new(*replica)
-	pod.Name, pod.UID, pod.ResourceVersion, pod.CreationTimestamp = "", "", "", metav1.Time{}
-	pod.Spec.NodeName, pod.Spec.Hostname = "", ""
-	pod.Status.StartTime, pod.Status.Conditions = nil, d.conditions[:0]
-	if parts.ownAffinity {
-		pod.Spec.Affinity = nil
+func (d *PodDecoder) copyOf(replica *Pod, parts *podParts) (*Pod, error) {
+	own := &d.own
+	*own = corev1.Pod{Status: corev1.PodStatus{Conditions: own.Status.Conditions[:0]}}
+	err := cmp.Or(own.ObjectMeta.Unmarshal(parts.ownMeta), own.Spec.Unmarshal(parts.ownSpec), own.Status.Unmarshal(parts.ownStatus))
+	if err != nil {
+		return nil, err
 	}
-	if parts.ownLabels {
+	pod := new(*replica)
+	pod.Name, pod.UID, pod.ResourceVersion, pod.CreationTimestamp = own.Name, own.UID, own.ResourceVersion, own.CreationTimestamp
+	pod.NodeName, pod.Status.StartTime, pod.Status.Conditions = own.Spec.NodeName, own.Status.StartTime, slimConditions(own.Status.Conditions)
+	if own.Labels != nil {
 		pod.Labels = maps.Clone(pod.Labels)
+		for _, key := range ordinalLabels {
+			if value, has := own.Labels[key]; has {
+				pod.Labels[key] = value
+			}
+		}
+	}
+	if own.Spec.Affinity != nil || len(parts.claimNames) > 0 {
+		pod.Spec = new(*pod.Spec)
+		pod.Spec.Affinity = cmp.Or(own.Spec.Affinity, pod.Spec.Affinity)
 	}
 	if len(parts.claimNames) > 0 {
 		pod.Spec.Volumes = withClaims(pod.Spec.Volumes, parts.claimNames)
 	}
-	// Unmarshal leaves alone the fields that it is not given.
-	err := cmp.Or(pod.ObjectMeta.Unmarshal(parts.ownMeta), pod.Spec.Unmarshal(parts.ownSpec), pod.Status.Unmarshal(parts.ownStatus))
-	d.conditions, pod.Status.Conditions = pod.Status.Conditions, slimConditions(pod.Status.Conditions)
 	d.internReplica(pod)
-	return pod, err
+	return pod, nil
 }
 
 // withClaims returns a copy of the volumes in which the claims have these names, in order.

@@ -23,10 +23,10 @@ func encode(t testing.TB, pod *corev1.Pod) []byte {
 }
 
 // wantAsSlim decodes pods in turn, and then compares each with what the plain way gives. So it also sees one pod change another.
-func wantAsSlim(t *testing.T, encodings ...[]byte) (pods []*corev1.Pod) {
+func wantAsSlim(t *testing.T, encodings ...[]byte) (pods []*Pod) {
 	t.Helper()
 	d := PodDecoder{Interner: &Interner{}}
-	var wanted []*corev1.Pod
+	var wanted []*Pod
 	for _, encoded := range encodings {
 		want := &corev1.Pod{}
 		wantErr := want.Unmarshal(encoded)
@@ -36,11 +36,11 @@ func wantAsSlim(t *testing.T, encodings ...[]byte) (pods []*corev1.Pod) {
 		if wantErr == nil && err != nil {
 			t.Fatal(err)
 		} else if wantErr == nil {
-			pods, wanted = append(pods, got), append(wanted, Slim(want))
+			pods, wanted = append(pods, got), append(wanted, Slim(NewPod(want)))
 		}
 	}
 	for i := range pods {
-		if !bytes.Equal(encode(t, pods[i]), encode(t, wanted[i])) {
+		if !bytes.Equal(encode(t, pods[i].ToV1()), encode(t, wanted[i].ToV1())) {
 			t.Fatalf("pod %d (-want +got):\n%s", i, cmp.Diff(wanted[i], pods[i]))
 		}
 	}
@@ -84,8 +84,8 @@ func TestPodDecoderDoesNotDecodeAReplicaAgain(t *testing.T) {
 	d := PodDecoder{Interner: &Interner{}}
 	first, second := encode(t, replica("a")), encode(t, replica("bb"))
 	pods := wantAsSlim(t, first, second)
-	if &pods[0].Spec.Containers[0] != &pods[1].Spec.Containers[0] {
-		t.Error("the replicas do not share their containers")
+	if pods[0].Spec != pods[1].Spec {
+		t.Error("the replicas do not share their spec")
 	}
 	_, _ = d.Decode(first)
 	again := testing.AllocsPerRun(5, func() { _, _ = d.Decode(second) })
@@ -98,7 +98,7 @@ func TestPodDecoderDoesNotDecodeAReplicaAgain(t *testing.T) {
 func TestPodDecoderSeesWhatSetsAReplicaApart(t *testing.T) {
 	for name, edit := range map[string]func(*corev1.Pod){
 		"bound by its controller": func(p *corev1.Pod) { p.ManagedFields[0].FieldsV1 = metav1.NewFieldsV1(`{"f:spec":{"f:nodeName":{}}}`) },
-		"tied to its node":        func(p *corev1.Pod) { tieToNode(&p.Spec) },
+		"tied to its node":        func(p *corev1.Pod) { tieToNode(&p.Spec, p.Spec.NodeName) },
 		"protected":               func(p *corev1.Pod) { p.Annotations[safeToEvict] = "false" },
 		"elects a leader":         func(p *corev1.Pod) { p.Annotations[leaderElectedAnnotation] = "true" },
 		"not ready":               func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" },

@@ -15,7 +15,7 @@ import (
 // podParts is an encoded pod, less what Slim drops.
 type podParts struct {
 	ownMeta, ownSpec, ownStatus []byte
-	ownAffinity, ownLabels      bool
+	ownLabels                   bool
 	// claimNames are set only with ownLabels, which mark a StatefulSet's pod. Other replicas share their claims.
 	claimNames [][]byte
 	// rest is only ever compared.
@@ -44,7 +44,8 @@ var (
 	metaAnnotations   = protobuf.Number[metav1.ObjectMeta]("Annotations")
 	metaManagedFields = protobuf.Number[metav1.ObjectMeta]("ManagedFields")
 
-	specOwn        = numbers[corev1.PodSpec]("NodeName", "Hostname")
+	specNodeName   = protobuf.Number[corev1.PodSpec]("NodeName")
+	specHostname   = protobuf.Number[corev1.PodSpec]("Hostname")
 	specContainers = numbers[corev1.PodSpec]("InitContainers", "Containers")
 	specVolumes    = protobuf.Number[corev1.PodSpec]("Volumes")
 	specAffinity   = protobuf.Number[corev1.PodSpec]("Affinity")
@@ -122,10 +123,11 @@ func (p *podParts) splitMeta(f protobuf.Field) {
 // splitSpec meets the volumes before the containers, since fields are encoded in the order of their numbers.
 func (p *podParts) splitSpec(f protobuf.Field) {
 	switch {
-	case slices.Contains(specOwn, f.Number):
+	case f.Number == specHostname:
+	case f.Number == specNodeName:
 		p.ownSpec = append(p.ownSpec, f.Encoded...)
 	case f.Number == specAffinity && bytes.Contains(f.Value, []byte(metav1.ObjectNameField)): // A DaemonSet's pod names its node.
-		p.ownSpec, p.ownAffinity = append(p.ownSpec, f.Encoded...), true
+		p.ownSpec = append(p.ownSpec, f.Encoded...)
 		p.rest = protowire.AppendTag(p.rest, f.Number, protowire.EndGroupType)
 	case f.Number == specVolumes && protobuf.Get(protobuf.Get(f.Value, volumeSource), sourceProjected) != nil:
 		// The one for the service account's token has a random name.

@@ -35,9 +35,9 @@ var startupConditions = []corev1.PodConditionType{
 
 // Slim drops, in place, what no check or drain reads, so that the pods of the
 // largest clusters fit in memory. It returns the same pod. PodDecoder skips some of the same fields.
-func Slim(pod *corev1.Pod) *corev1.Pod {
+func Slim(pod *Pod) *Pod {
 	if boundByController(pod) {
-		tieToNode(&pod.Spec)
+		tieToNode(pod.Spec, pod.NodeName)
 	}
 	pod.ManagedFields = nil
 	elected := LeaderElected(pod)
@@ -46,14 +46,12 @@ func Slim(pod *corev1.Pod) *corev1.Pod {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, leaderElectedAnnotation, "true")
 	}
 
-	spec := &pod.Spec
+	spec := pod.Spec
 	slimSpec(spec)
 
 	status := &pod.Status
 	status.InitContainerStatuses = slimStatuses(status.InitContainerStatuses, spec.InitContainers)
 	status.ContainerStatuses = slimStatuses(status.ContainerStatuses, spec.Containers)
-	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
-	status.Resources, status.AllocatedResources, status.VolumeHealth, status.HostIP, status.PodIP = nil, nil, nil, "", ""
 	status.Conditions = slimConditions(status.Conditions)
 	return pod
 }
@@ -71,7 +69,7 @@ func slimSpec(spec *corev1.PodSpec) {
 	}
 	slimContainers(spec.InitContainers, spec)
 	slimContainers(spec.Containers, spec)
-	spec.EphemeralContainers, spec.ImagePullSecrets, spec.HostAliases, spec.DNSConfig = nil, nil, nil, nil
+	spec.EphemeralContainers, spec.ImagePullSecrets, spec.HostAliases, spec.DNSConfig, spec.Hostname = nil, nil, nil, nil, ""
 	if spec.SecurityContext != nil && reflect.ValueOf(*spec.SecurityContext).IsZero() {
 		spec.SecurityContext = nil // The API server gives every pod an empty one.
 	}
@@ -91,7 +89,7 @@ func slimWindowsOptions(options *corev1.WindowsSecurityContextOptions) {
 
 // boundByController reports whether a pod's controller, and not the scheduler,
 // set spec.nodeName. Nothing but the managed fields tells the two apart.
-func boundByController(pod *corev1.Pod) bool {
+func boundByController(pod *Pod) bool {
 	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		byController := entry.Manager == "kube-controller-manager" || (ownerGroup(pod) != "" && entry.Subresource == "")
 		return byController && setsNodeName(entry)
@@ -113,11 +111,11 @@ func setsNodeName(entry metav1.ManagedFieldsEntry) bool {
 }
 
 // tieToNode records, as a required node affinity, that a pod's replacement can have no other node.
-func tieToNode(spec *corev1.PodSpec) {
+func tieToNode(spec *corev1.PodSpec, node string) {
 	if spec.Affinity == nil {
 		spec.Affinity = &corev1.Affinity{}
 	}
-	name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeName}}
+	name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
 	spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{name}}},
 	}}

@@ -24,7 +24,7 @@ func SlimObject(object metav1.Object) {
 	var annotations map[string]string
 	var managedFields []metav1.ManagedFieldsEntry
 	switch o := object.(type) {
-	case *corev1.Pod:
+	case *Pod:
 		annotations = Slim(o).Annotations
 	case *corev1.Node:
 		annotations = slimAnnotations(o.Annotations, isReadOnNodes)
@@ -139,7 +139,7 @@ func slimTemplate(template *corev1.PodTemplateSpec, makesPods bool) {
 	template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: slimAnnotations(template.Annotations, isReadOnPods)}
 	slimSpec(&template.Spec)
 	if template.Spec.NodeName != "" {
-		tieToNode(&template.Spec)
+		tieToNode(&template.Spec, template.Spec.NodeName)
 	}
 }
 

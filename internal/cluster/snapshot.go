@@ -26,7 +26,7 @@ type Snapshot struct {
 
 	ServerVersion string                          `json:"serverVersion,omitempty"`
 	Nodes         []*corev1.Node                  `json:"nodes,omitempty"`
-	Pods          []*corev1.Pod                   `json:"pods,omitempty"`
+	Pods          []*Pod                          `json:"pods,omitempty"`
 	Budgets       []*policyv1.PodDisruptionBudget `json:"podDisruptionBudgets,omitempty"`
 	DaemonSets    []*appsv1.DaemonSet             `json:"daemonSets,omitempty"`
 	Claims        []*corev1.PersistentVolumeClaim `json:"persistentVolumeClaims,omitempty"`

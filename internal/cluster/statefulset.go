@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // OrderedReady reports whether a StatefulSet's controller makes a pod only while all those before it are Ready.
@@ -14,7 +13,7 @@ func OrderedReady(set *appsv1.StatefulSet) bool {
 }
 
 // StatefulIndex returns a pod's place in its StatefulSet, counted from 0 whatever the first ordinal is, or -1 if it has none.
-func StatefulIndex(set *appsv1.StatefulSet, pod *corev1.Pod) int {
+func StatefulIndex(set *appsv1.StatefulSet, pod *Pod) int {
 	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
 	if err != nil {
 		return -1

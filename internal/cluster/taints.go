@@ -75,8 +75,8 @@ func RegisteredTaints(s *Snapshot, names []string) []corev1.Taint {
 	}
 	shared := sharedTaints(lists.Filter(s.Nodes, func(node *corev1.Node) bool { return named[node.Name] }))
 	return slices.DeleteFunc(shared, func(taint corev1.Taint) bool {
-		return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
-			return named[pod.Spec.NodeName] && MustEvict(pod) &&
+		return slices.ContainsFunc(s.Pods, func(pod *Pod) bool {
+			return named[pod.NodeName] && MustEvict(pod) &&
 				!helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &taint, true)
 		})
 	})

@@ -12,7 +12,7 @@ import (
 // Unkept names the largest of the fields that SlimObject drops unread from a kind of object, so that they need not be decoded.
 func Unkept(object metav1.Object) protobuf.Mask {
 	switch object.(type) {
-	case *corev1.Pod, *corev1.LimitRange:
+	case *corev1.LimitRange:
 		return nil
 	case *corev1.Node:
 		return unkeptOfNodes

@@ -28,7 +28,7 @@ type VPCCNI struct {
 	// These say what it keeps in reserve on each node. The last two, if either is set, replace the first two.
 	WarmInterfaces, WarmPrefixes, WarmAddresses, MinAddresses int
 
-	pod *corev1.Pod
+	pod *Pod
 }
 
 const (
@@ -93,7 +93,7 @@ func (s *Snapshot) VPCCNI() *VPCCNI {
 		WarmPrefixes:     number(warmPrefixesSetting, 1),
 		WarmAddresses:    number(warmAddressesSetting, 0),
 		MinAddresses:     number(minAddressesSetting, 0),
-		pod:              &corev1.Pod{Spec: s.DaemonSets[i].Spec.Template.Spec},
+		pod:              &Pod{Spec: &s.DaemonSets[i].Spec.Template.Spec},
 	}
 }
 
@@ -103,7 +103,7 @@ func (v *VPCCNI) RunsOn(node *corev1.Node) bool {
 	if v == nil {
 		return false
 	}
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(v.pod).Match(node) // A term that cannot be parsed matches nothing.
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(v.pod.ToV1()).Match(node) // A term that cannot be parsed matches nothing.
 	return matches
 }
 

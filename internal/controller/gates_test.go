@@ -82,7 +82,7 @@ func (w *world) wantAsBefore() {
 	if p := harness.Plan(w.t, w.aws.Engine, w.asFile("web", three+oldImage)); p.Pending() {
 		w.t.Errorf("the old spec plans %+v", p.Resources)
 	}
-	if ready := len(slices.DeleteFunc(w.sim.Pods(), func(pod corev1.Pod) bool { return !cluster.PodReady(&pod) })); ready != shop.Replicas {
+	if ready := len(slices.DeleteFunc(w.sim.Pods(), func(pod corev1.Pod) bool { return !cluster.PodReady(cluster.NewPod(&pod)) })); ready != shop.Replicas {
 		w.t.Errorf("%d pods are Ready, want %d", ready, shop.Replicas)
 	}
 }

@@ -97,7 +97,7 @@ func (r *roll) after(ended int, do func()) {
 func (r *roll) countReady() map[string]int {
 	ready := map[string]int{}
 	for _, pod := range r.cloud.Cluster.Pods() {
-		if cluster.PodReady(&pod) && pod.DeletionTimestamp == nil {
+		if cluster.PodReady(cluster.NewPod(&pod)) && pod.DeletionTimestamp == nil {
 			ready[pod.Labels["app"]]++
 		}
 	}

@@ -48,7 +48,7 @@ func (r *roll) ensurePod(name, resource, owner, labels, node string, edits ...f.
 	pod := f.Pod(name, node, append(edits, f.In(metav1.NamespaceDefault), f.Operated(resource), f.Labelled(labels))...)
 	pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = owner, types.UID(owner)
 	pod.Status.Phase = corev1.PodPending
-	_, _ = r.cloud.Cluster.Client().CoreV1().Pods(pod.Namespace).Create(r.Context(), pod, metav1.CreateOptions{})
+	_, _ = r.cloud.Cluster.Client().CoreV1().Pods(pod.Namespace).Create(r.Context(), pod.ToV1(), metav1.CreateOptions{})
 }
 
 // setBudget makes or deletes a budget that needs one of the selected pods.
@@ -98,7 +98,7 @@ func TestARollWaitsForASwitchover(t *testing.T) {
 			}
 			pods := r.podsOf("pg")
 			from := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Labels[role] == "primary" && r.isCordoned(p.Spec.NodeName) })
-			to := slices.IndexFunc(pods, func(p corev1.Pod) bool { return cluster.PodReady(&p) && !r.isCordoned(p.Spec.NodeName) })
+			to := slices.IndexFunc(pods, func(p corev1.Pod) bool { return cluster.PodReady(cluster.NewPod(&p)) && !r.isCordoned(p.Spec.NodeName) })
 			if from >= 0 && to >= 0 {
 				setRole(pods[to], "primary")
 				setRole(pods[from], "replica")
@@ -165,7 +165,7 @@ func playKubeVirt(r *roll) (reconcile func()) {
 	asked, migrations := r.interceptEvictions("vm", http.StatusTooManyRequests), 0
 	launch := func(number int) string {
 		name := fmt.Sprint("vm-", number)
-		r.ensurePod(name, "VirtualMachineInstance.kubevirt.io", "vm", "", "", func(pod *corev1.Pod) {
+		r.ensurePod(name, "VirtualMachineInstance.kubevirt.io", "vm", "", "", func(pod *cluster.Pod) {
 			pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 		})
 		return name
@@ -300,7 +300,7 @@ func TestTheImpliedBudgetHonoursMinReadySeconds(t *testing.T) {
 		fewest := 6
 		r.operate(func() {
 			available := slices.DeleteFunc(r.podsOf("shop"), func(pod corev1.Pod) bool {
-				return !cluster.PodReady(&pod) || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+				return !cluster.PodReady(cluster.NewPod(&pod)) || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 					return c.Type == corev1.PodReady && time.Since(c.LastTransitionTime.Time) < minReady
 				})
 			})

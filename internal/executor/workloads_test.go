@@ -91,7 +91,7 @@ func TestPodsThatCrashOnlyWhileTheirDatabaseMovesAreNotBlamed(t *testing.T) {
 		databaseUp := true
 		r.cloud.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
 			if pod.Labels["app"] == "db" {
-				databaseUp = cluster.PodReady(pod)
+				databaseUp = cluster.PodReady(cluster.NewPod(pod))
 				return kubesim.Fault{StartDelay: 90 * time.Second}
 			}
 			if on.Type == fake.NewType && !databaseUp {
@@ -196,7 +196,7 @@ func TestAPodThatCrashesSoonAfterTheLastDrainIsNoSuccess(t *testing.T) {
 		r.cloud.Deploy(lone)
 		crashSoon := sync.OnceFunc(func() { time.AfterFunc(20*time.Second, func() { r.failOnNew("lone", crashing, nil) }) })
 		r.cloud.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
-			if pod.Labels["app"] == "lone" && on.Type == fake.NewType && cluster.PodReady(pod) {
+			if pod.Labels["app"] == "lone" && on.Type == fake.NewType && cluster.PodReady(cluster.NewPod(pod)) {
 				crashSoon()
 			}
 			return kubesim.Fault{}

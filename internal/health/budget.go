@@ -5,15 +5,13 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // ImpliedBudget is the budget implied for a workload that has none. It returns why a pod
 // may not be evicted yet, or "". Only pods that this rollout took count against it.
-func (m *Monitor) ImpliedBudget(pod *corev1.Pod) string {
+func (m *Monitor) ImpliedBudget(pod *cluster.Pod) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	name := cluster.Workload(pod)

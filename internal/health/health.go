@@ -24,18 +24,18 @@ import (
 type Cluster interface {
 	// Node returns nil if there is none of that name.
 	Node(name string) *corev1.Node
-	PodsOn(node string) []*corev1.Pod
+	PodsOn(node string) []*cluster.Pod
 	// PodsOf takes a name from cluster.Workload.
-	PodsOf(workload string) []*corev1.Pod
+	PodsOf(workload string) []*cluster.Pod
 	// PodsOfKind takes a name from cluster.OwnerKind.
-	PodsOfKind(ownerKind string) []*corev1.Pod
+	PodsOfKind(ownerKind string) []*cluster.Pod
 	DaemonSets() []*appsv1.DaemonSet
 	// Controller reports false if no Deployment, StatefulSet or ReplicaSet has that name.
 	Controller(workload string) (cluster.Controller, bool)
 	// Owner names the controller of a workload, or is "".
 	Owner(workload string) string
 	// Terminating reports a pod that is deleted, or so recently evicted that the cache does not show it.
-	Terminating(pod *corev1.Pod) bool
+	Terminating(pod *cluster.Pod) bool
 	// Preempted reports a workload that has lost a pod to one of higher priority.
 	Preempted(workload string) bool
 }
@@ -184,13 +184,13 @@ type NoCluster struct{}
 func (NoCluster) Node(string) *corev1.Node { return nil }
 
 // PodsOn implements Cluster.
-func (NoCluster) PodsOn(string) []*corev1.Pod { return nil }
+func (NoCluster) PodsOn(string) []*cluster.Pod { return nil }
 
 // PodsOf implements Cluster.
-func (NoCluster) PodsOf(string) []*corev1.Pod { return nil }
+func (NoCluster) PodsOf(string) []*cluster.Pod { return nil }
 
 // PodsOfKind implements Cluster.
-func (NoCluster) PodsOfKind(string) []*corev1.Pod { return nil }
+func (NoCluster) PodsOfKind(string) []*cluster.Pod { return nil }
 
 // DaemonSets implements Cluster.
 func (NoCluster) DaemonSets() []*appsv1.DaemonSet { return nil }
@@ -202,7 +202,7 @@ func (NoCluster) Controller(string) (cluster.Controller, bool) { return cluster.
 func (NoCluster) Owner(string) string { return "" }
 
 // Terminating implements Cluster.
-func (NoCluster) Terminating(*corev1.Pod) bool { return false }
+func (NoCluster) Terminating(*cluster.Pod) bool { return false }
 
 // Preempted implements Cluster.
 func (NoCluster) Preempted(string) bool { return false }

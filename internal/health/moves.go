@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -36,19 +35,19 @@ func (m *Monitor) BeginDrain(node string) {
 }
 
 // BeforeEviction is BeginDrain for one pod, which may have come to its node since.
-func (m *Monitor) BeforeEviction(pod *corev1.Pod) {
+func (m *Monitor) BeforeEviction(pod *cluster.Pod) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.track(pod)
 }
 
-func (m *Monitor) track(pod *corev1.Pod) {
-	if !ComesBack(pod, m.allowances(cluster.Workload(pod))) || !m.active(pod) || pod.Spec.NodeName == "" {
+func (m *Monitor) track(pod *cluster.Pod) {
+	if !ComesBack(pod, m.allowances(cluster.Workload(pod))) || !m.active(pod) || pod.NodeName == "" {
 		return
 	}
 	name := cluster.Workload(pod)
 	w := m.baseline.Workloads[name]
-	if slices.Contains(w.From, pod.Spec.NodeName) {
+	if slices.Contains(w.From, pod.NodeName) {
 		return
 	}
 	if len(w.From) == 0 {
@@ -60,11 +59,11 @@ func (m *Monitor) track(pod *corev1.Pod) {
 		}
 	}
 	for _, other := range m.cluster.PodsOf(name) {
-		if m.provesRevision(other) && !m.newNodes[other.Spec.NodeName] {
+		if m.provesRevision(other) && !m.newNodes[other.NodeName] {
 			w.Revisions = withItem(w.Revisions, cluster.Revision(other))
 		}
 	}
-	w.From, w.Scheduled = withItem(w.From, pod.Spec.NodeName), max(w.Scheduled, m.scheduled(name))
+	w.From, w.Scheduled = withItem(w.From, pod.NodeName), max(w.Scheduled, m.scheduled(name))
 	m.baseline.Workloads[name], m.unsaved = w, true
 	m.moveOf(name)
 }
@@ -79,7 +78,7 @@ func (m *Monitor) recount(name string, before Workload) Workload {
 			w.Ready++
 		}
 		// One that is failing on a new node is no excuse for the next.
-		if m.active(pod) && !m.healthy(pod) && !(m.newNodes[pod.Spec.NodeName] && m.blamesNode(pod)) {
+		if m.active(pod) && !m.healthy(pod) && !(m.newNodes[pod.NodeName] && m.blamesNode(pod)) {
 			w.Unready++
 		}
 	}
@@ -97,7 +96,7 @@ func (m *Monitor) moveOf(name string) *move {
 		mv := &move{ready: map[types.UID]string{}, unready: map[types.UID]bool{}, lastProgress: time.Now()}
 		for _, pod := range m.cluster.PodsOf(name) {
 			if m.ready(pod) {
-				mv.ready[pod.UID] = pod.Spec.NodeName
+				mv.ready[pod.UID] = pod.NodeName
 			} else if m.active(pod) {
 				mv.unready[pod.UID] = true
 			}
@@ -119,14 +118,14 @@ func (m *Monitor) observeMoves() {
 			if m.ready(pod) {
 				ready++
 			}
-			if slices.Contains(w.From, pod.Spec.NodeName) && !cluster.PodFinished(pod) {
+			if slices.Contains(w.From, pod.NodeName) && !cluster.PodFinished(pod) {
 				remaining++
 				stopping = stopping || m.cluster.Terminating(pod)
 			}
 			if mv.unready[pod.UID] && m.healthy(pod) && mv.alreadyDown == 0 {
 				// It was only starting, and so must not stand in for a pod that has moved.
 				delete(mv.unready, pod.UID)
-				mv.ready[pod.UID] = pod.Spec.NodeName
+				mv.ready[pod.UID] = pod.NodeName
 				w.Ready, w.Unready, m.unsaved = w.Ready+1, min(w.Unready, len(mv.unready)), true
 			}
 		}
@@ -180,7 +179,7 @@ func (m *Monitor) expected(name string) int {
 func (m *Monitor) scheduled(name string) int {
 	count := 0
 	for _, pod := range m.cluster.PodsOf(name) {
-		if m.active(pod) && pod.Spec.NodeName != "" {
+		if m.active(pod) && pod.NodeName != "" {
 			count++
 		}
 	}
@@ -192,8 +191,8 @@ func (m *Monitor) scheduled(name string) int {
 func (m *Monitor) displaced(name string) int {
 	controller, _ := m.cluster.Controller(name)
 	pods := m.cluster.PodsOf(name)
-	unready := func(pod *corev1.Pod) bool { return m.active(pod) && !m.ready(pod) }
-	hasNoNode := func(pod *corev1.Pod) bool { return m.active(pod) && pod.Spec.NodeName == "" }
+	unready := func(pod *cluster.Pod) bool { return m.active(pod) && !m.ready(pod) }
+	hasNoNode := func(pod *cluster.Pod) bool { return m.active(pod) && pod.NodeName == "" }
 	if strings.HasPrefix(name, "StatefulSet/") && slices.ContainsFunc(pods, unready) && !slices.ContainsFunc(pods, hasNoNode) {
 		return 0 // It makes no later pod while that one is not Ready.
 	}
@@ -203,7 +202,7 @@ func (m *Monitor) displaced(name string) int {
 // missing returns how many pods a workload is short of.
 func (m *Monitor) missing(name string) int {
 	// While one pod of a StatefulSet has no node, the later ones are not even made.
-	givesWay := func(pod *corev1.Pod) bool {
+	givesWay := func(pod *cluster.Pod) bool {
 		return m.active(pod) && cluster.Expendable(pod) && cluster.PodUnschedulable(pod)
 	}
 	if m.cluster.Preempted(name) || slices.ContainsFunc(m.cluster.PodsOf(name), givesWay) {
@@ -279,7 +278,7 @@ func (m *Monitor) recovered(name string, since time.Time) Result {
 	if missing <= 0 || m.exempt(name) || cluster.MayStayPending(m.allowances(name), name) {
 		return Result{}
 	}
-	ready := len(slices.DeleteFunc(slices.Clone(m.cluster.PodsOf(name)), func(pod *corev1.Pod) bool { return !m.ready(pod) }))
+	ready := len(slices.DeleteFunc(slices.Clone(m.cluster.PodsOf(name)), func(pod *cluster.Pod) bool { return !m.ready(pod) }))
 	count := fmt.Sprintf("%d of %d pods Ready", ready, ready+missing)
 	result := Result{Wait, Problem{Workload: name, Reason: "has " + count + ", and no replacement has been made"}}
 	inDoubt := false
@@ -289,7 +288,7 @@ func (m *Monitor) recovered(name string, since time.Time) Result {
 		}
 		inDoubt = inDoubt || (m.pods[pod.UID] != nil && m.countsAgainstNode(pod))
 		state := "is not Ready"
-		if pod.Spec.NodeName == "" {
+		if pod.NodeName == "" {
 			state = "has no node"
 		}
 		if problem := podProblem(pod, state+inParentheses(whyNotReady(pod))+", which leaves "+count); result.Pod == "" || problem.Pod < result.Pod {
@@ -304,7 +303,7 @@ func (m *Monitor) recovered(name string, since time.Time) Result {
 
 // downWhileMoving reports whether a workload has no Ready pod only because it is being moved, as a lone database has.
 func (m *Monitor) downWhileMoving() bool {
-	servesOrFails := func(pod *corev1.Pod) bool {
+	servesOrFails := func(pod *cluster.Pod) bool {
 		return m.ready(pod) || (m.active(pod) && (cluster.Restarts(pod) > 0 || cluster.PodUnschedulable(pod)))
 	}
 	for name := range m.moves {
@@ -316,29 +315,29 @@ func (m *Monitor) downWhileMoving() bool {
 }
 
 // Unschedulable returns the pods that have no node, of the workloads that are short of Ready pods.
-func (m *Monitor) Unschedulable() []*corev1.Pod {
+func (m *Monitor) Unschedulable() []*cluster.Pod {
 	return m.unschedulable(func(name string, w Workload) bool { return (len(w.From) > 0 || w.BuiltIn) && m.missing(name) > 0 })
 }
 
 // StallingDrains returns the pods that have no node, of the workloads that have long been unable to leave a
 // node. Such a pod has probably used up the workload's PodDisruptionBudget.
-func (m *Monitor) StallingDrains() []*corev1.Pod {
+func (m *Monitor) StallingDrains() []*cluster.Pod {
 	return m.unschedulable(func(name string, _ Workload) bool {
 		mv := m.moves[name]
 		return mv != nil && mv.remaining > 0 && time.Since(mv.lastProgress) > m.options.ReadyTimeout/10
 	})
 }
 
-func (m *Monitor) unschedulable(of func(name string, w Workload) bool) []*corev1.Pod {
+func (m *Monitor) unschedulable(of func(name string, w Workload) bool) []*cluster.Pod {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var pods []*corev1.Pod
+	var pods []*cluster.Pod
 	for name, w := range m.baseline.Workloads {
 		if m.exempt(name) || !of(name, w) {
 			continue
 		}
 		for _, pod := range m.cluster.PodsOf(name) {
-			if pod.Spec.NodeName == "" && m.active(pod) && cluster.PodUnschedulable(pod) {
+			if pod.NodeName == "" && m.active(pod) && cluster.PodUnschedulable(pod) {
 				pods = append(pods, pod)
 			}
 		}

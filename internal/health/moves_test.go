@@ -12,10 +12,10 @@ import (
 // oneWorkload is a cluster with nothing but the pods of a StatefulSet of two.
 type oneWorkload struct {
 	NoCluster
-	pods []*corev1.Pod
+	pods []*cluster.Pod
 }
 
-func (c *oneWorkload) PodsOf(string) []*corev1.Pod { return c.pods }
+func (c *oneWorkload) PodsOf(string) []*cluster.Pod { return c.pods }
 
 func (*oneWorkload) Controller(string) (cluster.Controller, bool) {
 	return cluster.Controller{Replicas: 2, MaxUnavailable: 1}, true
@@ -23,22 +23,22 @@ func (*oneWorkload) Controller(string) (cluster.Controller, bool) {
 
 func TestAPodThatWasOnlyStartingMustGetANodeAgain(t *testing.T) {
 	has := func(condition corev1.PodCondition) f.Edit {
-		return func(pod *corev1.Pod) { pod.Status.Conditions = []corev1.PodCondition{condition} }
+		return func(pod *cluster.Pod) { pod.Status.Conditions = []corev1.PodCondition{condition} }
 	}
 	ready := has(corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
 	refused := has(corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable})
 	inSet := f.OwnedBy("StatefulSet")
 	for _, tc := range []struct {
 		name        string
-		replacement []*corev1.Pod
+		replacement []*cluster.Pod
 		want        State
 	}{
 		{"not yet made", nil, Wait},
-		{"with no node", []*corev1.Pod{f.Pod("db-1", "", inSet, refused)}, Wait},
-		{"as unready on another", []*corev1.Pod{f.Pod("db-1", "kept", inSet)}, Pass},
+		{"with no node", []*cluster.Pod{f.Pod("db-1", "", inSet, refused)}, Wait},
+		{"as unready on another", []*cluster.Pod{f.Pod("db-1", "kept", inSet)}, Pass},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			c := &oneWorkload{pods: []*corev1.Pod{f.Pod("db-0", "kept", inSet, ready), f.Pod("db-1", "drained", inSet)}}
+			c := &oneWorkload{pods: []*cluster.Pod{f.Pod("db-0", "kept", inSet, ready), f.Pod("db-1", "drained", inSet)}}
 			c.pods[0].UID, c.pods[1].UID = "0", "1"
 			m := NewMonitor(c, Baseline{Workloads: map[string]Workload{}}, Options{ReadyTimeout: settleTime})
 			m.BeforeEviction(c.pods[1])
@@ -63,7 +63,7 @@ func TestAnotherUnreadyPodDoesNotExcuseOneWithNoNode(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			owned := f.OwnedBy(tc.kind)
-			c := &oneWorkload{pods: []*corev1.Pod{f.Pod("db-0", "kept", owned), f.Pod("db-1", "drained", owned)}}
+			c := &oneWorkload{pods: []*cluster.Pod{f.Pod("db-0", "kept", owned), f.Pod("db-1", "drained", owned)}}
 			c.pods[0].UID, c.pods[1].UID = "0", "1"
 			m := NewMonitor(c, Baseline{}, Options{ReadyTimeout: settleTime})
 			m.BeforeEviction(c.pods[1])

@@ -14,7 +14,7 @@ import (
 
 // newPod is a pod on a new node.
 type newPod struct {
-	pod       *corev1.Pod
+	pod       *cluster.Pod
 	firstSeen time.Time
 	// These are by our own clock. One of readySince and unreadySince is zero, and firstReady is until the pod has been Ready.
 	readySince, unreadySince, firstReady time.Time
@@ -145,7 +145,7 @@ func (m *Monitor) MovedPodInDoubt() bool {
 	return false
 }
 
-func atFault(pod *corev1.Pod, reason string) Result {
+func atFault(pod *cluster.Pod, reason string) Result {
 	problem := podProblem(pod, reason+inParentheses(whyNotReady(pod)))
 	problem.NewNodesAtFault = true
 	return Result{Fail, problem}
@@ -192,23 +192,23 @@ func (m *Monitor) settled() Result {
 }
 
 // countsAgainstNode reports whether a pod that fails on a new node may have been well on an old one. It is a reason to wait.
-func (m *Monitor) countsAgainstNode(pod *corev1.Pod) bool {
-	return m.worseThanBefore(pod, func(*corev1.Pod) bool { return true })
+func (m *Monitor) countsAgainstNode(pod *cluster.Pod) bool {
+	return m.worseThanBefore(pod, func(*cluster.Pod) bool { return true })
 }
 
 // blamesNode is countsAgainstNode beyond doubt. A workload that had a broken pod beforehand
 // is no worse off for another that is still starting, or that fails for a reason of its own.
-func (m *Monitor) blamesNode(pod *corev1.Pod) bool {
-	return m.worseThanBefore(pod, func(other *corev1.Pod) bool {
+func (m *Monitor) blamesNode(pod *cluster.Pod) bool {
+	return m.worseThanBefore(pod, func(other *cluster.Pod) bool {
 		failed := m.crashLooping(other) || unreadyFor(other) >= m.options.ReadyTimeout
-		alike := m.newNodes[other.Spec.NodeName] && cluster.Revision(other) == cluster.Revision(pod)
+		alike := m.newNodes[other.NodeName] && cluster.Revision(other) == cluster.Revision(pod)
 		return failed && (alike || !other.CreationTimestamp.After(pod.CreationTimestamp.Time))
 	})
 }
 
 // worseThanBefore reports whether a pod that fails on a new node is one more than its
 // workload had down beforehand. Of the other pods that are not healthy, it counts those that pass a test.
-func (m *Monitor) worseThanBefore(pod *corev1.Pod, counts func(other *corev1.Pod) bool) bool {
+func (m *Monitor) worseThanBefore(pod *cluster.Pod, counts func(other *cluster.Pod) bool) bool {
 	name, revision := cluster.Workload(pod), cluster.Revision(pod)
 	was, moved := m.baseline.Workloads[name]
 	daemonRevisions, healthyDaemon := m.baseline.DaemonSets[name]
@@ -225,7 +225,7 @@ func (m *Monitor) worseThanBefore(pod *corev1.Pod, counts func(other *corev1.Pod
 		if !m.active(other) || other.UID == pod.UID {
 			continue
 		}
-		alikeOnOld := other.Spec.NodeName != "" && !m.newNodes[other.Spec.NodeName] && cluster.Revision(other) == revision
+		alikeOnOld := other.NodeName != "" && !m.newNodes[other.NodeName] && cluster.Revision(other) == revision
 		healthy := m.healthy(other)
 		switch {
 		case healthy && alikeOnOld:
@@ -244,9 +244,9 @@ func (m *Monitor) worseThanBefore(pod *corev1.Pod, counts func(other *corev1.Pod
 }
 
 // readyOnOldNode reports whether a pod of the same revision runs well on a node that is not new.
-func (m *Monitor) readyOnOldNode(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(m.cluster.PodsOf(cluster.Workload(pod)), func(other *corev1.Pod) bool {
+func (m *Monitor) readyOnOldNode(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(m.cluster.PodsOf(cluster.Workload(pod)), func(other *cluster.Pod) bool {
 		steady := m.provesRevision(other) && (cluster.Restarts(other) == 0 || readyFor(other) >= m.stayReady())
-		return steady && !m.newNodes[other.Spec.NodeName] && cluster.Revision(other) == cluster.Revision(pod)
+		return steady && !m.newNodes[other.NodeName] && cluster.Revision(other) == cluster.Revision(pod)
 	})
 }

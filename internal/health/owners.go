@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/cluster"
 )
 
@@ -48,7 +46,7 @@ func (m *Monitor) ownerDeleted(name string, w Workload) bool {
 // successorOf returns a workload that has taken the place of one with no pod left, or "". It is of the
 // same kind and revision, all its pods are newer than the move, and it stands in for no other.
 func (m *Monitor) successorOf(name string, w Workload) string {
-	older := func(pod *corev1.Pod) bool { return pod.CreationTimestamp.Time.Before(w.Began) }
+	older := func(pod *cluster.Pod) bool { return pod.CreationTimestamp.Time.Before(w.Began) }
 	var candidates []string
 	for _, pod := range m.cluster.PodsOfKind(path.Dir(name)) {
 		if older(pod) || !m.active(pod) || !slices.Contains(w.Revisions, cluster.Revision(pod)) {

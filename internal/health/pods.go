@@ -26,7 +26,7 @@ const settleTime = 30 * time.Second
 func (m *Monitor) longestDoubt() time.Duration { return 3 * m.options.ReadyTimeout }
 
 // readyFor returns zero for a pod that is not Ready.
-func readyFor(pod *corev1.Pod) time.Duration {
+func readyFor(pod *cluster.Pod) time.Duration {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady && cluster.PodReady(pod) {
 			return max(time.Since(condition.LastTransitionTime.Time), time.Nanosecond)
@@ -36,7 +36,7 @@ func readyFor(pod *corev1.Pod) time.Duration {
 }
 
 // unreadyFor is for a pod that is not Ready.
-func unreadyFor(pod *corev1.Pod) time.Duration {
+func unreadyFor(pod *cluster.Pod) time.Duration {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			return time.Since(condition.LastTransitionTime.Time)
@@ -45,28 +45,28 @@ func unreadyFor(pod *corev1.Pod) time.Duration {
 	return time.Since(pod.CreationTimestamp.Time)
 }
 
-func (m *Monitor) ready(pod *corev1.Pod) bool {
+func (m *Monitor) ready(pod *cluster.Pod) bool {
 	return cluster.PodReady(pod) && !m.cluster.Terminating(pod)
 }
 
 // healthy reports a Ready pod that is not crash-looping. A pod with no readiness probe is Ready between its crashes.
-func (m *Monitor) healthy(pod *corev1.Pod) bool { return m.ready(pod) && !m.crashLooping(pod) }
+func (m *Monitor) healthy(pod *cluster.Pod) bool { return m.ready(pod) && !m.crashLooping(pod) }
 
 // provesRevision reports a pod which shows that its template works. One that was deployed
 // during the rollout must first have stayed Ready, since it may have yet to crash.
-func (m *Monitor) provesRevision(pod *corev1.Pod) bool {
+func (m *Monitor) provesRevision(pod *cluster.Pod) bool {
 	return m.healthy(pod) && (!pod.CreationTimestamp.After(m.started) || readyFor(pod) >= settleTime)
 }
 
 // crashLooping goes by the last restart too, since a pod that has run for months may have restarted many times.
-func (m *Monitor) crashLooping(pod *corev1.Pod) bool {
+func (m *Monitor) crashLooping(pod *cluster.Pod) bool {
 	last := cluster.LastRestart(pod)
 	longAgo := !last.IsZero() && time.Since(last) >= m.stayReady()
 	return cluster.Restarts(pod) >= maxRestarts && readyFor(pod) < m.stayReady() && !longAgo
 }
 
 // active reports a pod that runs, or is meant to.
-func (m *Monitor) active(pod *corev1.Pod) bool {
+func (m *Monitor) active(pod *cluster.Pod) bool {
 	return !cluster.PodFinished(pod) && !m.cluster.Terminating(pod)
 }
 
@@ -80,18 +80,18 @@ func (m *Monitor) exempt(workload string) bool {
 }
 
 // ComesBack reports whether a pod that is drained is expected to run again on another node.
-func ComesBack(pod *corev1.Pod, allow v1.Allowances) bool {
+func ComesBack(pod *cluster.Pod, allow v1.Allowances) bool {
 	workload := cluster.Workload(pod)
 	return cluster.MustEvict(pod) && !cluster.Unmanaged(pod) && !cluster.RunsToCompletion(pod) && cluster.OnlyNode(pod) == "" &&
 		!cluster.MayStayPending(allow, workload)
 }
 
-func podProblem(pod *corev1.Pod, reason string) Problem {
-	return Problem{Workload: cluster.Workload(pod), Pod: pod.Namespace + "/" + pod.Name, Node: pod.Spec.NodeName, Reason: reason}
+func podProblem(pod *cluster.Pod, reason string) Problem {
+	return Problem{Workload: cluster.Workload(pod), Pod: pod.Namespace + "/" + pod.Name, Node: pod.NodeName, Reason: reason}
 }
 
 // whyNotReady returns what the pod's status says is wrong, or "".
-func whyNotReady(pod *corev1.Pod) string {
+func whyNotReady(pod *cluster.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return cmp.Or(condition.Message, condition.Reason)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -16,11 +15,11 @@ import (
 // for a sysctl that they forbid or a disk that is full. Such a pod fails for good, and never restarts.
 type rejections struct {
 	pods        map[types.UID]bool
-	last        *corev1.Pod
+	last        *cluster.Pod
 	since, till time.Time
 }
 
-func (m *Monitor) noteRejection(pod *corev1.Pod) {
+func (m *Monitor) noteRejection(pod *cluster.Pod) {
 	name := cluster.Workload(pod)
 	r := cmp.Or(m.rejections[name], &rejections{pods: map[types.UID]bool{}, since: time.Now()})
 	if !r.pods[pod.UID] {

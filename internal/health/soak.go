@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -24,7 +23,7 @@ func (m *Monitor) HasWorkloads() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for name := range m.newNodes {
-		if slices.ContainsFunc(m.cluster.PodsOn(name), func(pod *corev1.Pod) bool { return ComesBack(pod, nil) && m.ready(pod) }) {
+		if slices.ContainsFunc(m.cluster.PodsOn(name), func(pod *cluster.Pod) bool { return ComesBack(pod, nil) && m.ready(pod) }) {
 			return true
 		}
 	}
@@ -73,7 +72,7 @@ func (m *Monitor) startSoak() {
 }
 
 // falteredInSoak returns a pod that has been Ready in this soak, and has since restarted or stopped being Ready.
-func (m *Monitor) falteredInSoak() *corev1.Pod {
+func (m *Monitor) falteredInSoak() *cluster.Pod {
 	if m.soak.start.IsZero() {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (m *Monitor) daemonsReady(node *corev1.Node) Result {
 	if len(m.baseline.DaemonSets) == 0 {
 		return Result{}
 	}
-	pods := map[string]*corev1.Pod{}
+	pods := map[string]*cluster.Pod{}
 	for _, pod := range m.cluster.PodsOn(node.Name) {
 		if workload := cluster.Workload(pod); pods[workload] == nil || cluster.PodReady(pod) {
 			pods[workload] = pod
@@ -89,7 +89,7 @@ func (m *Monitor) daemonCannotFit(workload string, node *corev1.Node) bool {
 	if slices.ContainsFunc(node.Spec.Taints, m.isStartupTaint) {
 		return false
 	}
-	return slices.ContainsFunc(m.cluster.PodsOf(workload), func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName == "" && cluster.PodUnschedulable(pod) && cluster.OnlyNode(pod) == node.Name
+	return slices.ContainsFunc(m.cluster.PodsOf(workload), func(pod *cluster.Pod) bool {
+		return pod.NodeName == "" && cluster.PodUnschedulable(pod) && cluster.OnlyNode(pod) == node.Name
 	})
 }

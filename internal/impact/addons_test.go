@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -22,7 +23,7 @@ const appName = "app.kubernetes.io/name="
 
 // addon runs pods in a namespace, with only the given labels.
 func (w *world) addon(namespace, name, nodes, labels string, edits ...f.Edit) {
-	relabel := func(pod *corev1.Pod) { pod.Labels = f.Labels(labels) }
+	relabel := func(pod *cluster.Pod) { pod.Labels = f.Labels(labels) }
 	w.run(name, nodes, append([]f.Edit{f.In(namespace), relabel}, edits...)...)
 }
 
@@ -159,7 +160,7 @@ func chartAddons(w *world) {
 
 	w.addon("widgets", "widgets", "n1", "control-plane=controller-manager", f.Runs("--leader-elect"))
 	w.lastGuards("widgets.example.com", "*")
-	w.run("backup", "n0", f.OwnedBy("Job"), func(pod *corev1.Pod) { pod.Finalizers = []string{batchv1.JobTrackingFinalizer} })
+	w.run("backup", "n0", f.OwnedBy("Job"), func(pod *cluster.Pod) { pod.Finalizers = []string{batchv1.JobTrackingFinalizer} })
 	w.Jobs = append(w.Jobs, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "backup"}})
 	w.run("api", "n0 n1", f.EmptyDirs("istio-data=/var/lib/istio/data,workload-socket=/var/run/secrets/workload-spiffe-uds,a=/tmp"))
 }

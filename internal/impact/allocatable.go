@@ -125,10 +125,10 @@ func (g *nodeGroup) uncertainResourcesOf(templates, samples []*corev1.Node, used
 }
 
 // staticPods returns the mirror pods and operators' agents of the node that has the fewest. New nodes will start them too.
-func (c *check) staticPods(nodes []*corev1.Node) []*corev1.Pod {
-	var fewest []*corev1.Pod
+func (c *check) staticPods(nodes []*corev1.Node) []*cluster.Pod {
+	var fewest []*cluster.Pod
 	for i, node := range nodes {
-		var static []*corev1.Pod
+		var static []*cluster.Pod
 		for _, pod := range c.sim.Node(node.Name).Pods() {
 			if cluster.MirrorPod(pod.Object) || (cluster.NodeAgent(pod.Object) && cluster.MustEvict(pod.Object)) {
 				static = append(static, pod.Object)
@@ -142,8 +142,8 @@ func (c *check) staticPods(nodes []*corev1.Node) []*corev1.Pod {
 }
 
 // reserve subtracts a pod's requests and its pod slot.
-func reserve(allocatable corev1.ResourceList, pod *corev1.Pod) {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+func reserve(allocatable corev1.ResourceList, pod *cluster.Pod) {
+	requests := resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{})
 	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 	for name, request := range requests {
 		if quantity, ok := allocatable[name]; ok {

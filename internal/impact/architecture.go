@@ -62,7 +62,7 @@ func (c *check) checkPlatform(on platform) {
 		if from == on || from == (platform{}) {
 			continue
 		}
-		unproven := images.unproven(p.workload, imagesOf(&p.Object.Spec))
+		unproven := images.unproven(p.workload, imagesOf(p.Object.Spec))
 		if len(unproven) == 0 {
 			continue
 		}

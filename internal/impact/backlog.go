@@ -13,7 +13,7 @@ func (d *drainer) placeQueued(drained []string) {
 	var queued, unschedulable []*schedule.Pod
 	for _, p := range d.sim.Pods() {
 		pod := p.Object
-		if pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
+		if pod.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
 		nominated := d.sim.Node(pod.Status.NominatedNodeName)

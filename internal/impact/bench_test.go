@@ -93,7 +93,7 @@ func largeWorld(nodes int) *world {
 			w.Pods = append(w.Pods, pod)
 		}
 	}
-	slices.SortFunc(w.Pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) }) // As an API server lists them.
+	slices.SortFunc(w.Pods, func(a, b *cluster.Pod) int { return strings.Compare(a.Name, b.Name) }) // As an API server lists them.
 	decoder := cluster.PodDecoder{Interner: &cluster.Interner{}}
 	for i, pod := range w.Pods {
 		w.Pods[i] = realistic(&decoder, pod)
@@ -119,7 +119,7 @@ func largeWorld(nodes int) *world {
 
 // realistic adds what a running pod has on a real cluster. It goes through the
 // wire format, so that pods share only what they do when they are read.
-func realistic(decoder *cluster.PodDecoder, pod *corev1.Pod) *corev1.Pod {
+func realistic(decoder *cluster.PodDecoder, pod *cluster.Pod) *cluster.Pod {
 	app, uid := pod.Labels["app"], types.UID("0b7f6e0e-3f0c-4d55-9a4e-5c1d2a7b8e90")
 	pod.UID, pod.OwnerReferences[0].UID, pod.OwnerReferences[0].APIVersion = uid, uid, "apps/v1"
 	pod.GenerateName, pod.ResourceVersion = app+"-", "123456789"
@@ -127,7 +127,7 @@ func realistic(decoder *cluster.PodDecoder, pod *corev1.Pod) *corev1.Pod {
 		",app.kubernetes.io/managed-by=Helm,pod-template-hash=5d4f8c7b9,team=shop")
 	pod.Annotations = f.Labels("prometheus.io/scrape=true")
 
-	spec := &pod.Spec
+	spec := pod.Spec
 	spec.ServiceAccountName, spec.SchedulerName = app, corev1.DefaultSchedulerName
 	spec.DNSPolicy, spec.RestartPolicy = corev1.DNSClusterFirst, corev1.RestartPolicyAlways
 	spec.Priority, spec.TerminationGracePeriodSeconds = new(int32), new(int64(30))
@@ -138,10 +138,7 @@ func realistic(decoder *cluster.PodDecoder, pod *corev1.Pod) *corev1.Pod {
 		})
 	}
 
-	pod.Status = corev1.PodStatus{
-		Phase: corev1.PodRunning, HostIP: "10.0.12.34", PodIP: "10.1.23.45", QOSClass: corev1.PodQOSBurstable,
-		StartTime: new(metav1.Unix(1e9, 0)),
-	}
+	pod.Status = cluster.PodStatus{Phase: corev1.PodRunning, StartTime: new(metav1.Unix(1e9, 0))}
 	for _, kind := range []corev1.PodConditionType{
 		corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled,
 	} {
@@ -152,7 +149,7 @@ func realistic(decoder *cluster.PodDecoder, pod *corev1.Pod) *corev1.Pod {
 		Name: "main", AllocatedResources: requests, Resources: &corev1.ResourceRequirements{Requests: requests},
 	}}
 
-	wire, err := pod.Marshal()
+	wire, err := pod.ToV1().Marshal()
 	if err == nil {
 		pod, err = decoder.Decode(wire)
 	}

@@ -75,12 +75,12 @@ func (c *check) checkBudgets() {
 
 // lastReadyPods returns each pod that is the only Ready one of several in its workload, with how many there
 // are. A drain does not evict such a pod, even without a budget.
-func (c *check) lastReadyPods() map[*corev1.Pod]int {
+func (c *check) lastReadyPods() map[*cluster.Pod]int {
 	pending := map[string]int{}
 	for _, p := range c.pending {
 		pending[p.workload]++
 	}
-	last := map[*corev1.Pod]int{}
+	last := map[*cluster.Pod]int{}
 	for workload, pods := range c.running {
 		ready, total := lists.Filter(pods, cluster.PodReady), len(pods)+pending[workload]
 		if len(ready) == 1 && total > 1 && !cluster.RunsToCompletion(ready[0]) {
@@ -125,7 +125,7 @@ func indexBudgets(s *cluster.Snapshot) budgetIndex {
 
 // discountFinished corrects the budgets whose minAvailable is an integer. For these the disruption
 // controller expects every pod that matches, even one that has finished.
-func (index budgetIndex) discountFinished(pods []*corev1.Pod) {
+func (index budgetIndex) discountFinished(pods []*cluster.Pod) {
 	for _, pod := range lists.Filter(pods, cluster.PodFinished) {
 		for _, b := range index.covering(pod) {
 			least := b.Spec.MinAvailable
@@ -149,7 +149,7 @@ func (index budgetIndex) add(b *budget) {
 	index[best] = append(index[best], b)
 }
 
-func (index budgetIndex) covering(pod *corev1.Pod) []*budget {
+func (index budgetIndex) covering(pod *cluster.Pod) []*budget {
 	candidates := slices.Clone(index[budgetKey{namespace: pod.Namespace}])
 	for label, value := range pod.Labels {
 		candidates = append(candidates, index[budgetKey{pod.Namespace, label, value}]...)
@@ -207,7 +207,7 @@ func (b *budget) desiredHealthy() (pods int, rule string) {
 
 // allowsUnhealthy reports whether the Eviction API lets a pod go, although the budget is used up, because
 // it is not Ready.
-func (b *budget) allowsUnhealthy(pod *corev1.Pod, needed int) bool {
+func (b *budget) allowsUnhealthy(pod *cluster.Pod, needed int) bool {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
 	alwaysAllow := policy != nil && *policy == policyv1.AlwaysAllow
 	budgetHealthy := needed > 0 && b.healthy >= needed

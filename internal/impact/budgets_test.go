@@ -5,16 +5,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 )
 
 func TestDrainsThatWouldWait(t *testing.T) {
-	unready := func(pod *corev1.Pod) { pod.Status.Conditions = nil }
+	unready := func(pod *cluster.Pod) { pod.Status.Conditions = nil }
 	lastReady := findings{"budget-exhausted api": "only 1 of its 2 pods is Ready"}
 	runCases(t, []checkCase{
 		{"a finished pod pads the budget's count", func(w *world) {
 			w.run("api", "n0 n1")
-			w.run("api", "n0", unready, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
+			w.run("api", "n0", unready, func(pod *cluster.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 			w.Budgets = append(w.Budgets, atLeast("2", 3, 2))
 		}, findings{"budget-blocks budget": "minAvailable 2 of 2"}},
 		{"only the unhealthy pod moves", func(w *world) {

@@ -32,7 +32,7 @@ func (c *check) reportUncertain(p *affectedPod, fit certainty) {
 		p.reportUnconfirmed(p.provisioners[0])
 	case dependsOnUncertain:
 		p.report(v1.NotSimulated,
-			"its fit depends on "+describeUncertain(&p.Object.Spec, c.groups...)+", which new nodes may or may not get", uncertainFix)
+			"its fit depends on "+describeUncertain(p.Object.Spec, c.groups...)+", which new nodes may or may not get", uncertainFix)
 	default:
 		p.report(v1.NotSimulated, "fits only if the cloud puts a new node in the right zone",
 			"make the size a multiple of the number of zones, or raise size.max")

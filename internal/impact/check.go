@@ -83,7 +83,7 @@ type check struct {
 	// recreated are the moving pods that a controller will make again, on another node.
 	recreated []*affectedPod
 	// running holds the bound pods of each workload.
-	running map[string][]*corev1.Pod
+	running map[string][]*cluster.Pod
 
 	// limits also holds the index of the disruption budgets.
 	limits      *evictionLimits
@@ -152,14 +152,14 @@ type affectedPod struct {
 }
 
 func newCheck(s *cluster.Snapshot, changes []NodeGroupChange) *check {
-	c := &check{snapshot: s, today: withoutRolloutCordons(s, changes), admission: admission.New(s), running: map[string][]*corev1.Pod{}}
+	c := &check{snapshot: s, today: withoutRolloutCordons(s, changes), admission: admission.New(s), running: map[string][]*cluster.Pod{}}
 	c.controllers, c.limits = replacement.New(s, c.admission), newEvictionLimits(s, nil)
 	c.limits.noneImplied = slices.ContainsFunc(changes, func(change NodeGroupChange) bool { return change.Removal.Tool != nil })
 	c.sim = c.simulateToday(c.controllers.Idle())
 	for _, p := range c.sim.Pods() {
 		switch pod := p.Object; {
 		case p.Terminating():
-		case p.Node() != nil || pod.Spec.NodeName != "":
+		case p.Node() != nil || pod.NodeName != "":
 			c.running[p.Workload()] = append(c.running[p.Workload()], pod)
 		case cluster.MustEvict(pod) && len(pod.Spec.SchedulingGates) == 0:
 			c.pending = append(c.pending, &affectedPod{Pod: p, workload: p.Workload()})

@@ -10,11 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
 
-func bare(pod *corev1.Pod) { pod.Name, pod.OwnerReferences = "debug", nil }
+func bare(pod *cluster.Pod) { pod.Name, pod.OwnerReferences = "debug", nil }
 
 func TestResultsFollowTheChanges(t *testing.T) {
 	w := newWorld("a", "b")
@@ -111,7 +112,7 @@ func TestBudgets(t *testing.T) {
 
 func TestDisruption(t *testing.T) {
 	volume := func(source corev1.VolumeSource, readOnly bool) f.Edit {
-		return func(pod *corev1.Pod) {
+		return func(pod *cluster.Pod) {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}}
 			pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "v", ReadOnly: readOnly}}
 		}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/catalog"
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -25,7 +26,7 @@ func (w *world) setCloudName(key, afterwards string) {
 }
 
 func affine(required bool, key string, operator corev1.NodeSelectorOperator, values ...string) f.Edit {
-	return func(pod *corev1.Pod) {
+	return func(pod *cluster.Pod) {
 		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
 		affinity := &corev1.NodeAffinity{}
 		if required {

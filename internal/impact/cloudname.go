@@ -43,9 +43,9 @@ func (c *check) checkCloudName(g *nodeGroup, key string, names []string) {
 		for _, name := range names {
 			var requiring, preferring int
 			for _, pod := range pods {
-				if requires(&pod.Spec, key, name) {
+				if requires(pod.Spec, key, name) {
 					requiring++
-				} else if prefers(&pod.Spec, key, name) {
+				} else if prefers(pod.Spec, key, name) {
 					preferring++
 				}
 			}

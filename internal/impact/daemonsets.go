@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 	"github.com/poolwright/poolwright/internal/lists"
 )
@@ -23,7 +24,7 @@ func (c *check) checkDaemonSets() {
 			removed[node.Name] = true
 		}
 		for _, set := range c.snapshot.DaemonSets {
-			ending := lists.Filter(c.running[daemonSetName(set)], func(pod *corev1.Pod) bool { return removed[pod.Spec.NodeName] })
+			ending := lists.Filter(c.running[daemonSetName(set)], func(pod *cluster.Pod) bool { return removed[pod.NodeName] })
 			switch {
 			case len(ending) == 0:
 			case g.provisioner != nil:

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 )
 
@@ -32,7 +33,7 @@ func TestDaemonsOnRelabelledNodes(t *testing.T) {
 func TestMissingPlugin(t *testing.T) {
 	plugin := func(path string) func(*world) {
 		return func(w *world) {
-			w.runDaemonSet("plugin", "n0 n1", func(pod *corev1.Pod) {
+			w.runDaemonSet("plugin", "n0 n1", func(pod *cluster.Pod) {
 				pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}}}
 			})
 			w.editTemplates(f.Tainted("x", corev1.TaintEffectNoSchedule))

@@ -125,7 +125,7 @@ func (d *diskIndex) typesOf(p *affectedPod, volume corev1.Volume) []string {
 		template := volume.Ephemeral.VolumeClaimTemplate
 		class := d.classOf(template.Annotations, template.Spec)
 		possible = d.typeOfClass(known, class)
-		present := d.claim(p, ephemeral.VolumeClaimName(p.Original, &volume))
+		present := d.claim(p, ephemeral.VolumeClaimName(p.Original.ToV1(), &volume))
 		if present != nil && d.classOf(present.Annotations, present.Spec) != class {
 			return possible // The default has changed since the pod was made.
 		}

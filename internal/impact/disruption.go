@@ -77,7 +77,7 @@ func (p *affectedPod) isWaitedFor(blocker cluster.DrainBlocker, now time.Time) b
 
 // mayPause reports a pod that no user's request depends on. Electing a leader
 // does not show that alone: an ingress controller elects one to write statuses.
-func mayPause(pod *corev1.Pod, exposed []*corev1.Service) bool {
+func mayPause(pod *cluster.Pod, exposed []*corev1.Service) bool {
 	if cluster.OperatorOf(pod).MayPause {
 		return true
 	}

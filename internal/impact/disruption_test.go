@@ -6,13 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 )
 
 func TestTasksAreCutShort(t *testing.T) {
 	job := func(nodes string, policy corev1.RestartPolicy) func(*world) {
 		return func(w *world) {
-			w.run("job", nodes, f.OwnedBy("Job"), func(pod *corev1.Pod) { pod.Spec.RestartPolicy = policy })
+			w.run("job", nodes, f.OwnedBy("Job"), func(pod *cluster.Pod) { pod.Spec.RestartPolicy = policy })
 		}
 	}
 	runCases(t, []checkCase{
@@ -24,7 +25,7 @@ func TestTasksAreCutShort(t *testing.T) {
 func TestDisposableVolumes(t *testing.T) {
 	api := func(annotation string, volumes ...string) func(*world) {
 		return func(w *world) {
-			w.run("api", "n0 n1", f.Annotated(annotation), func(pod *corev1.Pod) {
+			w.run("api", "n0 n1", f.Annotated(annotation), func(pod *cluster.Pod) {
 				for _, name := range volumes {
 					pod.Spec.Volumes = append(pod.Spec.Volumes,
 						corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -46,7 +47,7 @@ func TestDisposableVolumes(t *testing.T) {
 func TestTemplateNamesItsNode(t *testing.T) {
 	api := func(fields string) func(*world) {
 		return func(w *world) {
-			w.run("api", "n0 n0", func(pod *corev1.Pod) {
+			w.run("api", "n0 n0", func(pod *cluster.Pod) {
 				pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kube-controller-manager", FieldsV1: metav1.NewFieldsV1(fields)}}
 			})
 		}

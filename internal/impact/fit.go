@@ -35,7 +35,7 @@ type Fit struct {
 	// Problem names a pod that would have no place, and says why. It is "" if the drain can finish.
 	Problem string
 	// First are the pods that must be evicted one at a time, ahead of the rest, for it to do so.
-	First []*corev1.Pod
+	First []*cluster.Pod
 }
 
 // CheckFit says whether the nodes can be drained within the budgets, with a place for each pod on the
@@ -80,8 +80,8 @@ func CheckFit(s *cluster.Snapshot, drain Drain) Fit {
 	return fit
 }
 
-func originals(pods []*schedule.Pod) []*corev1.Pod {
-	objects := make([]*corev1.Pod, len(pods))
+func originals(pods []*schedule.Pod) []*cluster.Pod {
+	objects := make([]*cluster.Pod, len(pods))
 	for i, pod := range pods {
 		objects[i] = pod.Original
 	}
@@ -110,13 +110,13 @@ func (d Drain) correctedTemplates(s *cluster.Snapshot, sim *schedule.Cluster) []
 
 // awaitsReplacement reports whether a pod's replacement is yet to be made. A terminating pod has been
 // replaced already, except by a StatefulSet, which waits for it to be gone.
-func awaitsReplacement(pod *corev1.Pod) bool {
+func awaitsReplacement(pod *cluster.Pod) bool {
 	return !cluster.Unmanaged(pod) && !cluster.NodeAgent(pod) && (pod.DeletionTimestamp == nil || cluster.ControlledBy(pod, "StatefulSet"))
 }
 
 // WouldSchedule reports whether any of some Pending pods would have a place if these nodes were gone, and
 // there were one more node like one of the templates, or in a group of growth.
-func WouldSchedule(s *cluster.Snapshot, pending []*corev1.Pod, gone []string, templates []corev1.Node, growth ...NodeGroupChange) bool {
+func WouldSchedule(s *cluster.Snapshot, pending []*cluster.Pod, gone []string, templates []corev1.Node, growth ...NodeGroupChange) bool {
 	sim := simulate(s)
 	for _, name := range gone {
 		if node := sim.Node(name); node != nil {
@@ -128,8 +128,8 @@ func WouldSchedule(s *cluster.Snapshot, pending []*corev1.Pod, gone []string, te
 		mayCome = append(mayCome, g.templates...)
 	}
 	return slices.ContainsFunc(sim.Pods(), func(pod *schedule.Pod) bool {
-		wanted := slices.ContainsFunc(pending, func(p *corev1.Pod) bool { return p.UID == pod.Object.UID })
-		if !wanted || pod.Object.Spec.NodeName != "" {
+		wanted := slices.ContainsFunc(pending, func(p *cluster.Pod) bool { return p.UID == pod.Object.UID })
+		if !wanted || pod.Object.NodeName != "" {
 			return false
 		}
 		byPreemption, _ := sim.FindVictims(pod, nil)

@@ -19,7 +19,7 @@ import (
 func TestCheckFit(t *testing.T) {
 	type (
 		nodes = []*corev1.Node
-		pods  = []*corev1.Pod
+		pods  = []*cluster.Pod
 	)
 	const ebsZone = "topology.ebs.csi.aws.com/zone"
 	template := func(zone, machine, has string) corev1.Node {
@@ -29,13 +29,13 @@ func TestCheckFit(t *testing.T) {
 	three, spread := f.Wants("cpu=3"), f.Spreads(corev1.LabelHostname)
 	web, db := f.Pod("web-0", "old", three), f.Pod("db-0", "old", f.Wants("cpu=2"), f.Mounts("data"))
 	notReady := func(node *corev1.Node) { node.Status.Conditions = nil }
-	unschedulable := func(pod *corev1.Pod) {
+	unschedulable := func(pod *cluster.Pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 		}}
 	}
-	disown := func(pod *corev1.Pod) { pod.OwnerReferences = nil }
-	nominated := func(pod *corev1.Pod) { pod.Status.NominatedNodeName = "kept" }
+	disown := func(pod *cluster.Pod) { pod.OwnerReferences = nil }
+	nominated := func(pod *cluster.Pod) { pod.Status.NominatedNodeName = "kept" }
 	var spreadOut pods
 	for i, node := range []string{"old", "old", "old", "kept", "kept"} {
 		spreadOut = append(spreadOut, f.Pod(fmt.Sprint("web-", i), node, spread, healthy))

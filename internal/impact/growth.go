@@ -20,7 +20,7 @@ type growingGroup struct {
 }
 
 // growingGroups predicts the groups' new nodes as Check does, for the pods of some nodes and for some that have none.
-func growingGroups(s *cluster.Snapshot, growth []NodeGroupChange, drained []string, pending []*corev1.Pod) []*growingGroup {
+func growingGroups(s *cluster.Snapshot, growth []NodeGroupChange, drained []string, pending []*cluster.Pod) []*growingGroup {
 	if len(growth) == 0 {
 		return nil
 	}
@@ -30,7 +30,7 @@ func growingGroups(s *cluster.Snapshot, growth []NodeGroupChange, drained []stri
 	}
 	used := c.usedKeys()
 	for _, pod := range pending {
-		used.addPod(&pod.Spec)
+		used.addPod(pod.Spec)
 	}
 	var groups []*growingGroup
 	for _, g := range c.groups[1:] {

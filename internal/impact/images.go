@@ -60,13 +60,13 @@ func (c *check) newImageCheck(on platform) imageCheck {
 	proven := map[string]map[string]bool{}
 	for workload, pods := range c.running {
 		for _, pod := range pods {
-			if !nodes[pod.Spec.NodeName] || !cluster.PodReady(pod) {
+			if !nodes[pod.NodeName] || !cluster.PodReady(pod) {
 				continue
 			}
 			if proven[workload] == nil {
 				proven[workload] = map[string]bool{}
 			}
-			for _, image := range imagesOf(&pod.Spec) {
+			for _, image := range imagesOf(pod.Spec) {
 				proven[workload][image] = true
 			}
 		}

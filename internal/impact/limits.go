@@ -1,8 +1,6 @@
 package impact
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -23,7 +21,7 @@ type evictionLimits struct {
 	index      budgetIndex
 	byBudget   map[*budget]*evictionLimit
 	byWorkload map[string]*evictionLimit
-	byPod      map[*corev1.Pod]*evictionLimit
+	byPod      map[*cluster.Pod]*evictionLimit
 	// noneImplied is for other tools' drains.
 	noneImplied bool
 }
@@ -31,7 +29,7 @@ type evictionLimits struct {
 func newEvictionLimits(s *cluster.Snapshot, allow v1.Allowances) *evictionLimits {
 	limits := &evictionLimits{
 		allow: allow, owners: s.Owners(), index: indexBudgets(s),
-		byBudget: map[*budget]*evictionLimit{}, byWorkload: map[string]*evictionLimit{}, byPod: map[*corev1.Pod]*evictionLimit{},
+		byBudget: map[*budget]*evictionLimit{}, byWorkload: map[string]*evictionLimit{}, byPod: map[*cluster.Pod]*evictionLimit{},
 	}
 	for workload, controller := range s.Controllers() {
 		// A workload's last Ready pod is spared, whatever its own update would do.
@@ -53,7 +51,7 @@ func newEvictionLimits(s *cluster.Snapshot, allow v1.Allowances) *evictionLimits
 }
 
 // of returns nil for a pod that nothing holds back, or whose drain the user has asked to be tried in any case.
-func (l *evictionLimits) of(pod *corev1.Pod) *evictionLimit {
+func (l *evictionLimits) of(pod *cluster.Pod) *evictionLimit {
 	limit, known := l.byPod[pod]
 	if !known {
 		limit = l.find(pod)
@@ -62,7 +60,7 @@ func (l *evictionLimits) of(pod *corev1.Pod) *evictionLimit {
 	return limit
 }
 
-func (l *evictionLimits) find(pod *corev1.Pod) *evictionLimit {
+func (l *evictionLimits) find(pod *cluster.Pod) *evictionLimit {
 	workload := cluster.Workload(pod)
 	allow := l.allowances(workload)
 	if allow.Cover(v1.DrainStalls, workload) {

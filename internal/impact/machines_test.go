@@ -135,7 +135,7 @@ func TestTypesOfDisksThatAreYetToBeMade(t *testing.T) {
 		return func(w *world) {
 			w.addDefaultClass("pd", time.Hour)
 			w.moveBetween("both", "new")
-			w.run("api", "n0 n1", func(pod *corev1.Pod) {
+			w.run("api", "n0 n1", func(pod *cluster.Pod) {
 				template := &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: class}}
 				source := corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}
 				pod.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: source}}
@@ -180,7 +180,7 @@ func TestTypesOfDisksThatAreYetToBeMade(t *testing.T) {
 }
 
 func runsImages(images ...string) f.Edit {
-	return func(pod *corev1.Pod) {
+	return func(pod *cluster.Pod) {
 		pod.Spec.Containers[0].Image = images[0]
 		for _, image := range images[1:] {
 			pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: image, Image: image})

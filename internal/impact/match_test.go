@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -113,11 +114,11 @@ func TestUnschedulable(t *testing.T) {
 		}, findings{"unschedulable api": "small"}},
 		{"terminating and finished pods", func(w *world) {
 			w.run("api", "n0", f.Terminating)
-			w.run("job", "n0", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
+			w.run("job", "n0", func(pod *cluster.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 			w.editTemplates(taint)
 		}, nil},
 		{"another scheduler", func(w *world) {
-			w.run("api", "n0 n1", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" })
+			w.run("api", "n0 n1", func(pod *cluster.Pod) { pod.Spec.SchedulerName = "volcano" })
 		}, findings{"not-simulated api": "another scheduler, volcano"}},
 	})
 }

@@ -65,7 +65,7 @@ func (o *operatorBudgets) switchesOver(operator cluster.Operator, b *budget, p *
 	if !slices.ContainsFunc(operator.RoleLabels, func(key string) bool { return b.Spec.Selector.MatchLabels[key] == "primary" }) {
 		return false
 	}
-	others := lists.Filter(o.running[p.workload], func(pod *corev1.Pod) bool { return pod != p.Object })
+	others := lists.Filter(o.running[p.workload], func(pod *cluster.Pod) bool { return pod != p.Object })
 	if slices.ContainsFunc(others, cluster.PodReady) {
 		return true
 	}
@@ -80,7 +80,7 @@ func (o *operatorBudgets) switchesOver(operator cluster.Operator, b *budget, p *
 func (o *operatorBudgets) isReady(app string) bool {
 	ready, known := o.appReady[app]
 	if !known {
-		ready = slices.ContainsFunc(o.snapshot.Pods, func(pod *corev1.Pod) bool {
+		ready = slices.ContainsFunc(o.snapshot.Pods, func(pod *cluster.Pod) bool {
 			return cluster.BelongsToApp(pod, app) && cluster.PodReady(pod)
 		})
 		o.appReady[app] = ready
@@ -97,7 +97,7 @@ func (o *operatorBudgets) countSingleCopies(mark cluster.VolumeAttribute) int {
 	return count
 }
 
-func (o *operatorBudgets) sharesAllClaims(pod *corev1.Pod) bool {
+func (o *operatorBudgets) sharesAllClaims(pod *cluster.Pod) bool {
 	if o.unshared == nil {
 		o.unshared = map[string]bool{}
 		for _, claim := range o.snapshot.Claims {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -18,7 +19,7 @@ func (w *world) protect(name, selector string, b *policyv1.PodDisruptionBudget) 
 	w.Budgets = append(w.Budgets, b)
 }
 
-func notReady(pod *corev1.Pod) { pod.Status.Conditions = nil }
+func notReady(pod *cluster.Pod) { pod.Status.Conditions = nil }
 
 func TestCloudNativePGSwitchesOver(t *testing.T) {
 	postgres := func(replicas string, edits ...f.Edit) func(*world) {
@@ -46,7 +47,7 @@ func TestNodeAgentsNeedNoPlace(t *testing.T) {
 	agents := func(resource string, edits ...f.Edit) func(*world) {
 		return func(w *world) {
 			for _, node := range []string{"n0", "n1"} {
-				w.run("im"+node, node, append(edits, f.Operated(resource), func(pod *corev1.Pod) {
+				w.run("im"+node, node, append(edits, f.Operated(resource), func(pod *cluster.Pod) {
 					term := corev1.NodeSelectorTerm{MatchFields: f.Term("metadata.name", corev1.NodeSelectorOpIn, node).MatchExpressions}
 					f.Requires(term)(pod)
 				})...)
@@ -110,7 +111,7 @@ func TestOtherOperatorsBudgets(t *testing.T) {
 			w.Volumes = append(w.Volumes, f.Volume("disk", "", ""))
 			w.Volumes[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{mode}
 			w.Claims = f.Claims(w.Volumes)
-			w.run("vm", "n0", f.Operated("VirtualMachineInstance.kubevirt.io"), f.Mounts("disk"), func(pod *corev1.Pod) {
+			w.run("vm", "n0", f.Operated("VirtualMachineInstance.kubevirt.io"), f.Mounts("disk"), func(pod *cluster.Pod) {
 				pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 			})
 			w.protect("kubevirt-disruption-budget-x", "app=vm", atLeast("1", 1, 1))

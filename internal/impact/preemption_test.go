@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -22,8 +23,8 @@ func TestPreemption(t *testing.T) {
 			w.size(1, most)
 		}
 	}
-	never := func(pod *corev1.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) }
-	bare := func(pod *corev1.Pod) { pod.OwnerReferences = nil }
+	never := func(pod *cluster.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) }
+	bare := func(pod *cluster.Pod) { pod.OwnerReferences = nil }
 	urgent := []f.Edit{high}
 	runCases(t, []checkCase{
 		{"placeholders give way", shrink(1, nil, "spare", "n0 n1", three, spare),

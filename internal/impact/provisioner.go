@@ -27,7 +27,7 @@ type Provisioner struct {
 }
 
 func (p *Provisioner) ignores(pod *schedule.Pod) bool {
-	return p.IgnoredFor != nil && p.IgnoredFor(&pod.Object.Spec) != ""
+	return p.IgnoredFor != nil && p.IgnoredFor(pod.Object.Spec) != ""
 }
 
 // withoutZones returns one that launches nothing in some zones. It takes nil.

@@ -30,8 +30,8 @@ func (c *check) stuckSince(since *metav1.Time) bool {
 }
 
 // comingUp returns the pods with no node that the change gives one, or that the scheduler is about to try.
-func (c *check) comingUp() map[*corev1.Pod]bool {
-	pods := map[*corev1.Pod]bool{}
+func (c *check) comingUp() map[*cluster.Pod]bool {
+	pods := map[*cluster.Pod]bool{}
 	for _, p := range c.pending {
 		getsNode := slices.ContainsFunc(p.growthZones, func(z groupZone) bool { return z.group.launchCount > 0 })
 		if cluster.PodUnschedulable(p.Original) {
@@ -44,13 +44,13 @@ func (c *check) comingUp() map[*corev1.Pod]bool {
 }
 
 // starting reports a pod that has a node, and has neither failed nor got stuck on its way to running.
-func (c *check) starting(pod *corev1.Pod) bool {
-	bound := pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil
+func (c *check) starting(pod *cluster.Pod) bool {
+	bound := pod.NodeName != "" && pod.DeletionTimestamp == nil
 	return bound && pod.Status.Phase == corev1.PodPending && !failing(pod) && !c.stuckSince(pod.Status.StartTime)
 }
 
 // brieflyUnready reports a running pod that has only just started or stopped being Ready, and is in no crash loop.
-func (c *check) brieflyUnready(pod *corev1.Pod) bool {
+func (c *check) brieflyUnready(pod *cluster.Pod) bool {
 	now, restarted := c.snapshot.Time, cluster.LastRestart(pod)
 	crashLoop := cluster.Restarts(pod) >= crashLoopRestarts && (restarted.IsZero() || now.Sub(restarted) < stuckAfter)
 	if now.IsZero() || pod.Status.Phase != corev1.PodRunning || crashLoop || cannotStart(pod) {
@@ -63,9 +63,9 @@ func (c *check) brieflyUnready(pod *corev1.Pod) bool {
 }
 
 // failing reports a pod with a container that has restarted, or cannot start.
-func failing(pod *corev1.Pod) bool { return cluster.Restarts(pod) > 0 || cannotStart(pod) }
+func failing(pod *cluster.Pod) bool { return cluster.Restarts(pod) > 0 || cannotStart(pod) }
 
-func cannotStart(pod *corev1.Pod) bool {
+func cannotStart(pod *cluster.Pod) bool {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	return slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool {
 		return s.State.Waiting != nil && !slices.Contains(startingReasons, s.State.Waiting.Reason)

@@ -86,7 +86,7 @@ func (c *check) daemonPods() []*affectedPod {
 			}
 			name := daemonSetName(set)
 			for _, pod := range c.running[name] {
-				if from := removed[pod.Spec.NodeName]; from != nil && cluster.PodReady(pod) {
+				if from := removed[pod.NodeName]; from != nil && cluster.PodReady(pod) {
 					// It is never placed, so it needs no more than its objects.
 					unplaced := &schedule.Pod{Original: pod, Object: c.controllers.Next(pod)}
 					pods = append(pods, &affectedPod{Pod: unplaced, workload: name, group: g, from: from})

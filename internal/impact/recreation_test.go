@@ -17,13 +17,13 @@ import (
 
 const enforce = "pod-security.kubernetes.io/enforce"
 
-func onHostNetwork(pod *corev1.Pod) { pod.Spec.HostNetwork = true }
+func onHostNetwork(pod *cluster.Pod) { pod.Spec.HostNetwork = true }
 
 func TestPodSecurity(t *testing.T) {
-	probesHost := func(pod *corev1.Pod) {
+	probesHost := func(pod *cluster.Pod) {
 		pod.Spec.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Host: "db"}}}
 	}
-	hardened := func(pod *corev1.Pod) {
+	hardened := func(pod *cluster.Pod) {
 		pod.Spec.SecurityContext = &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		}
@@ -158,7 +158,7 @@ func TestLimitRanges(t *testing.T) {
 }
 
 func TestWhatAPodNamesMustExist(t *testing.T) {
-	names := func(pod *corev1.Pod) {
+	names := func(pod *cluster.Pod) {
 		pod.Spec.ServiceAccountName, pod.Spec.PriorityClassName, pod.Spec.RuntimeClassName = "web", "high", new("kata")
 	}
 	without := func(remove func(*world)) func(*world) {
@@ -195,34 +195,34 @@ func TestWhatAPodNamesMustExist(t *testing.T) {
 
 func TestOrderedStatefulSets(t *testing.T) {
 	// The pod that is down is on a node of another pool.
-	withDown := func(ordinal int, edit func(*world, *corev1.Pod)) func(*world) {
+	withDown := func(ordinal int, edit func(*world, *cluster.Pod)) func(*world) {
 		return func(w *world) {
 			w.Nodes = append(w.Nodes, newNode("other", "a"))
 			w.runStatefulSet("n0 n0 n1")
 			pod := w.Pods[ordinal]
-			pod.Spec.NodeName, pod.Status = "other", corev1.PodStatus{Phase: corev1.PodRunning}
+			pod.NodeName, pod.Status = "other", cluster.PodStatus{Phase: corev1.PodRunning}
 			edit(w, pod)
 		}
 	}
-	waiting := func(reason string) func(*world, *corev1.Pod) {
-		return func(_ *world, pod *corev1.Pod) {
+	waiting := func(reason string) func(*world, *cluster.Pod) {
+		return func(_ *world, pod *cluster.Pod) {
 			pod.Status.Phase = corev1.PodPending
 			state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: state}}
 		}
 	}
-	pending := func(selector string) func(*world, *corev1.Pod) {
-		return func(w *world, pod *corev1.Pod) {
+	pending := func(selector string) func(*world, *cluster.Pod) {
+		return func(w *world, pod *cluster.Pod) {
 			w.editTemplates(f.Label("disk", "fast"))
-			pod.Spec.NodeName, pod.Spec.NodeSelector = "", f.Labels(selector)
+			pod.NodeName, pod.Spec.NodeSelector = "", f.Labels(selector)
 			pod.Status.Conditions = []corev1.PodCondition{
 				{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 			}
 		}
 	}
-	asIs := func(*world, *corev1.Pod) {}
-	unreadyFor := func(age time.Duration, statuses ...corev1.ContainerStatus) func(*world, *corev1.Pod) {
-		return func(w *world, pod *corev1.Pod) {
+	asIs := func(*world, *cluster.Pod) {}
+	unreadyFor := func(age time.Duration, statuses ...corev1.ContainerStatus) func(*world, *cluster.Pod) {
+		return func(w *world, pod *cluster.Pod) {
 			pod.Status.Conditions = []corev1.PodCondition{
 				{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: *w.ago(age)},
 			}
@@ -233,17 +233,17 @@ func TestOrderedStatefulSets(t *testing.T) {
 		ended := &corev1.ContainerStateTerminated{FinishedAt: *new(world).ago(age)}
 		return corev1.ContainerStatus{RestartCount: times, LastTerminationState: corev1.ContainerState{Terminated: ended}}
 	}
-	startingFor := func(age time.Duration) func(*world, *corev1.Pod) {
-		return func(w *world, pod *corev1.Pod) {
+	startingFor := func(age time.Duration) func(*world, *cluster.Pod) {
+		return func(w *world, pod *cluster.Pod) {
 			waiting("ContainerCreating")(w, pod)
 			pod.Status.StartTime = w.ago(age)
 		}
 	}
-	deleted := func(node string, age time.Duration) func(*world, *corev1.Pod) {
-		return func(w *world, pod *corev1.Pod) { pod.Spec.NodeName, pod.DeletionTimestamp = node, w.ago(age) }
+	deleted := func(node string, age time.Duration) func(*world, *cluster.Pod) {
+		return func(w *world, pod *cluster.Pod) { pod.NodeName, pod.DeletionTimestamp = node, w.ago(age) }
 	}
-	absent := func(w *world, pod *corev1.Pod) {
-		w.Pods = slices.DeleteFunc(w.Pods, func(other *corev1.Pod) bool { return other == pod })
+	absent := func(w *world, pod *cluster.Pod) {
+		w.Pods = slices.DeleteFunc(w.Pods, func(other *cluster.Pod) bool { return other == pod })
 	}
 	inDoubt := findings{"not-simulated db": "none after db-0 while that is not Ready, which it may soon be"}
 	held := findings{"not-recreated db": "none after db-0 while that is not Ready (2 pods)"}
@@ -251,10 +251,10 @@ func TestOrderedStatefulSets(t *testing.T) {
 		{"the first is down", withDown(0, asIs), held},
 		{"the second is down", withDown(1, asIs), findings{"not-recreated db": "after db-1 while that is not Ready (1 pod)"}},
 		{"the last is down", withDown(2, asIs), nil},
-		{"Parallel", withDown(0, func(w *world, _ *corev1.Pod) {
+		{"Parallel", withDown(0, func(w *world, _ *cluster.Pod) {
 			w.StatefulSets[0].Spec.PodManagementPolicy = appsv1.ParallelPodManagement
 		}), nil},
-		{"an unfinished rollout has moved it", withDown(0, func(w *world, _ *corev1.Pod) {
+		{"an unfinished rollout has moved it", withDown(0, func(w *world, _ *cluster.Pod) {
 			w.Nodes[0].Annotations = map[string]string{cluster.RolloutAnnotation: "taint"}
 			w.change.Nodes = append(w.change.Nodes, "other")
 		}), nil},
@@ -268,11 +268,11 @@ func TestOrderedStatefulSets(t *testing.T) {
 		{"it is stopping", withDown(0, deleted("other", time.Second)), nil},
 		{"it never stops", withDown(0, deleted("other", time.Hour)), findings{"not-recreated db": "stays Terminating"}},
 		{"but its node goes", withDown(0, deleted("n0", time.Hour)), findings{"slow-drain db": "past its deletion time"}},
-		{"no scheduler tries it", withDown(0, func(w *world, pod *corev1.Pod) {
-			pod.Spec.NodeName, pod.CreationTimestamp = "", *w.ago(time.Hour)
+		{"no scheduler tries it", withDown(0, func(w *world, pod *cluster.Pod) {
+			pod.NodeName, pod.CreationTimestamp = "", *w.ago(time.Hour)
 		}), held},
 		{"it is not made", withDown(0, absent), findings{"not-recreated db": "db-0 while that does not exist"}},
-		{"it waits for its turn", withDown(0, func(w *world, pod *corev1.Pod) {
+		{"it waits for its turn", withDown(0, func(w *world, pod *cluster.Pod) {
 			waiting("ContainerCreating")(w, pod)
 			absent(w, w.Pods[1])
 		}), findings{"budget-exhausted db": "only 1 of its 2 pods"}},
@@ -283,7 +283,7 @@ func TestOrderedStatefulSets(t *testing.T) {
 }
 
 func TestAStatefulSetWhoseUpdateIsStuck(t *testing.T) {
-	updated := func(at int32, status corev1.PodStatus) func(*world) {
+	updated := func(at int32, status cluster.PodStatus) func(*world) {
 		return func(w *world) {
 			set := w.runStatefulSet("n0 n0 n1")
 			w.revise(set, "db-v2")
@@ -291,12 +291,12 @@ func TestAStatefulSetWhoseUpdateIsStuck(t *testing.T) {
 			w.Pods[2].Labels[appsv1.ControllerRevisionHashLabelKey], w.Pods[2].Status = "db-v2", status
 		}
 	}
-	crashing := corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{RestartCount: 5}}}
+	crashing := cluster.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{RestartCount: 5}}}
 	recovered := crashing
 	recovered.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	runCases(t, []checkCase{
 		{"the new revision crashes", updated(0, crashing), findings{"not-recreated db": "db-v2, of which no pod is Ready (2 pods)"}},
-		{"it has just started", updated(0, corev1.PodStatus{Phase: corev1.PodRunning}), findings{"not-simulated db": "Ready yet"}},
+		{"it has just started", updated(0, cluster.PodStatus{Phase: corev1.PodRunning}), findings{"not-simulated db": "Ready yet"}},
 		{"it is Ready", updated(0, recovered), nil},
 		{"a partition keeps the others from it", updated(2, crashing), nil},
 	})

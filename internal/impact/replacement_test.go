@@ -87,7 +87,7 @@ func TestTheNextPodFollowsItsTemplate(t *testing.T) {
 			d.Spec.Paused, d.Status.Replicas = true, 2
 		}, nil},
 		{"a pod was shrunk in place", func(w *world) {
-			w.run("web", "n0 n1", f.Wants("cpu=1"), func(pod *corev1.Pod) { pod.Generation = 2 })
+			w.run("web", "n0 n1", f.Wants("cpu=1"), func(pod *cluster.Pod) { pod.Generation = 2 })
 			w.addReplicaSet("web", f.Wants("cpu=5")).OwnerReferences = controlledBy("Deployment", "web")
 		}, findings{"unschedulable web": "5 CPU"}},
 		{"a live change takes the label that only the template selects", func(w *world) {
@@ -107,7 +107,7 @@ func TestTheNextPodGetsWhatAdmissionAddsToday(t *testing.T) {
 	sandboxed := func(w *world, class nodev1.RuntimeClass) {
 		class.Name = "gvisor"
 		w.RuntimeClasses = append(w.RuntimeClasses, &class)
-		w.run("web", "n0 n1", f.Wants("cpu=3"), func(pod *corev1.Pod) { pod.Spec.RuntimeClassName = &class.Name })
+		w.run("web", "n0 n1", f.Wants("cpu=3"), func(pod *cluster.Pod) { pod.Spec.RuntimeClassName = &class.Name })
 	}
 	runCases(t, []checkCase{
 		{"a new default request", func(w *world) {
@@ -123,7 +123,7 @@ func TestTheNextPodGetsWhatAdmissionAddsToday(t *testing.T) {
 			w.addLimitRange(corev1.LimitRangeItem{DefaultRequest: f.Resources("cpu=5")})
 		}, findings{"unschedulable web": "5 CPU"}},
 		{"a default older than the pod, which a webhook replaced", func(w *world) {
-			w.run("web", "n0 n1", f.Wants("cpu=1"), defaulted, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.Unix(200, 0) })
+			w.run("web", "n0 n1", f.Wants("cpu=1"), defaulted, func(pod *cluster.Pod) { pod.CreationTimestamp = metav1.Unix(200, 0) })
 			written := []metav1.ManagedFieldsEntry{{Time: new(metav1.Unix(100, 0))}}
 			w.addLimitRange(corev1.LimitRangeItem{DefaultRequest: f.Resources("cpu=5")}).ManagedFields = written
 		}, nil},
@@ -147,7 +147,7 @@ func TestTheNextPodGetsWhatAdmissionAddsToday(t *testing.T) {
 }
 
 func TestTheFixSaysThatTheTemplateHasMovedOn(t *testing.T) {
-	newImage := func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "db:2" }
+	newImage := func(pod *cluster.Pod) { pod.Spec.Containers[0].Image = "db:2" }
 	for movedOn, edit := range map[bool]f.Edit{true: f.Selects("disk=fast"), false: newImage} {
 		w := newWorld("a", "b")
 		w.revise(w.runStatefulSet("n0 n1"), "db-v2", edit)

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/lists"
@@ -36,7 +34,7 @@ func (c *check) checkFailedRevisions(daemons []*affectedPod) {
 		}
 	}
 	for key, pods := range comingBackAt {
-		updated := lists.Filter(c.running[key.workload], func(pod *corev1.Pod) bool { return cluster.Revision(pod) == key.revision })
+		updated := lists.Filter(c.running[key.workload], func(pod *cluster.Pod) bool { return cluster.Revision(pod) == key.revision })
 		if len(updated) == 0 || slices.ContainsFunc(updated, cluster.PodReady) {
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 // EndState is one likely outcome of some changes. It is for figures: whether a change is safe is Check's to say.
 type EndState struct {
 	// Arrived holds the pods that move to each node that stays, by its name.
-	Arrived map[string][]*corev1.Pod
+	Arrived map[string][]*cluster.Pod
 	// Groups has one for each change.
 	Groups []GroupEndState
 }
@@ -25,7 +25,7 @@ type GroupEndState struct {
 	// Launched are the nodes that were asked for, in their order, and then those that an autoscaler adds.
 	Launched []LaunchedNode
 	// Unplaced are the pods that leave its nodes and find no other.
-	Unplaced []*corev1.Pod
+	Unplaced []*cluster.Pod
 	// Unconfirmed says that its provisioner may not be able to launch one of those nodes.
 	Unconfirmed bool
 }
@@ -35,7 +35,7 @@ type LaunchedNode struct {
 	// Template is an index into the change's Templates, or -1 for a provisioner's node.
 	Template int
 	Node     *corev1.Node
-	Pods     []*corev1.Pod
+	Pods     []*cluster.Pod
 }
 
 // Settle makes the changes, and places the pods that move as the scheduler would, the hardest first and with no preemption.
@@ -79,7 +79,7 @@ type settlingGroup struct {
 	*nodeGroup
 	// templates correspond to the change's, and static are the pods that each new node starts besides the DaemonSets'.
 	templates []*corev1.Node
-	static    []*corev1.Pod
+	static    []*cluster.Pod
 	// nodes and from are the new ones, and the index of each one's template.
 	nodes       []*schedule.Node
 	from        []int
@@ -174,8 +174,8 @@ func (st *settlement) grow(p *affectedPod) *schedule.Node {
 }
 
 func (st *settlement) endState(moving []*affectedPod) EndState {
-	end := EndState{Arrived: map[string][]*corev1.Pod{}}
-	unplaced, isNew := map[*nodeGroup][]*corev1.Pod{}, map[*schedule.Node]bool{}
+	end := EndState{Arrived: map[string][]*cluster.Pod{}}
+	unplaced, isNew := map[*nodeGroup][]*cluster.Pod{}, map[*schedule.Node]bool{}
 	for _, g := range st.groups {
 		for _, node := range g.nodes {
 			isNew[node] = true

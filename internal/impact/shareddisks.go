@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/plural"
@@ -90,7 +91,7 @@ func keptTogether(pods []*affectedPod) bool {
 }
 
 // follows reports whether a pod must run on the same host as another of its namespace.
-func follows(pod, other *corev1.Pod) bool {
+func follows(pod, other *cluster.Pod) bool {
 	affinity := pod.Spec.Affinity
 	if affinity == nil || affinity.PodAffinity == nil {
 		return false

@@ -18,11 +18,11 @@ func simulate(s *cluster.Snapshot) *schedule.Cluster {
 	return simulateWith(s, chain, replacement.New(s, chain), nil)
 }
 
-func simulateWith(s *cluster.Snapshot, chain *admission.Chain, controllers *replacement.Controllers, idle []*corev1.Pod) *schedule.Cluster {
+func simulateWith(s *cluster.Snapshot, chain *admission.Chain, controllers *replacement.Controllers, idle []*cluster.Pod) *schedule.Cluster {
 	sim := schedule.New(schedule.Objects{
 		Nodes: s.Nodes, Pods: s.Pods, DaemonSets: s.DaemonSets,
 		Claims: s.Claims, Volumes: s.Volumes, Namespaces: s.Namespaces, CSINodes: s.CSINodes,
-		Idle: idle, Next: controllers.Next, Admit: func(pod *corev1.Pod) *corev1.Pod { return chain.Mutate(pod, nil) },
+		Idle: idle, Next: controllers.Next, Admit: func(pod *cluster.Pod) *cluster.Pod { return chain.Mutate(pod, nil) },
 	})
 	for _, node := range sim.Nodes() {
 		if !takesPods(node.Object) {
@@ -33,7 +33,7 @@ func simulateWith(s *cluster.Snapshot, chain *admission.Chain, controllers *repl
 }
 
 // simulateToday returns a new simulation of the cluster before the change, which is also what it is reset to.
-func (c *check) simulateToday(idle []*corev1.Pod) *schedule.Cluster {
+func (c *check) simulateToday(idle []*cluster.Pod) *schedule.Cluster {
 	sim := simulateWith(c.today, c.admission, c.controllers, idle)
 	for _, p := range sim.Pods() {
 		if p.Terminating() {

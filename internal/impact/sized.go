@@ -60,7 +60,7 @@ func (c *check) addClosestNode(p *provisioner, pod *schedule.Pod) *schedule.Node
 // explainNoLaunch is for a pod that matches one of a provisioner's nodes, and still gets none.
 func explainNoLaunch(p *provisioner, pod *schedule.Pod) *cause {
 	if p.ignores(pod) {
-		what := p.IgnoredFor(&pod.Object.Spec)
+		what := p.IgnoredFor(pod.Object.Spec)
 		return &cause{
 			message: "selects nodes by " + what + ", and " + p.name + " launches no node for such a pod",
 			fix:     "take " + what + " out of its node selector and affinity, or add a node for it beforehand",

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
@@ -140,7 +141,7 @@ func TestCheckFitCountsNodesThatAreSizedToThePods(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", limits, fit.Problem, want)
 		}
 	}
-	w.Pods = []*corev1.Pod{f.Pod("api-0", "", f.Wants("cpu=6"))}
+	w.Pods = []*cluster.Pod{f.Pod("api-0", "", f.Wants("cpu=6"))}
 	for limits, want := range map[string]bool{"cpu=8": true, "cpu=7": false} {
 		if got := impact.WouldSchedule(&w.Snapshot, w.Pods, nil, nil, sized("auto", limits, 0)); got != want {
 			t.Errorf("%s: a Pending pod would schedule: %v", limits, got)

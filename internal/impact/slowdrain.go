@@ -36,7 +36,7 @@ func (c *check) checkSlowDrains() {
 		}
 	}
 	for _, pod := range c.snapshot.Pods {
-		if g := groupOf[pod.Spec.NodeName]; g != nil && pod.DeletionTimestamp != nil && cluster.MustEvict(pod) {
+		if g := groupOf[pod.NodeName]; g != nil && pod.DeletionTimestamp != nil && cluster.MustEvict(pod) {
 			c.checkTerminating(g, pod)
 		}
 	}
@@ -60,7 +60,7 @@ func checkGracePeriod(p *affectedPod) {
 	}
 }
 
-func (c *check) checkTerminating(g *nodeGroup, pod *corev1.Pod) {
+func (c *check) checkTerminating(g *nodeGroup, pod *cluster.Pod) {
 	add := func(message, fix string) {
 		g.findings.add(v1.SlowDrain, cluster.Workload(pod), 0, "its pod "+pod.Name+" "+message, fix)
 	}

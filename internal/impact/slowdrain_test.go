@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 )
 
@@ -21,9 +22,9 @@ func TestSlowDrains(t *testing.T) {
 			w.run("api", "n0", edits...)
 		}
 	}
-	finalizer := func(name string) f.Edit { return func(pod *corev1.Pod) { pod.Finalizers = []string{name} } }
+	finalizer := func(name string) f.Edit { return func(pod *cluster.Pod) { pod.Finalizers = []string{name} } }
 	due := func(in time.Duration) f.Edit {
-		return func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: noon.Add(in)} }
+		return func(pod *cluster.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: noon.Add(in)} }
 	}
 	const usual = 15 * time.Minute
 	slow := func(part string) findings { return findings{"slow-drain api": part} }
@@ -41,11 +42,11 @@ func TestSlowDrains(t *testing.T) {
 		{"only just", api(usual, due(-5*time.Second)), nil},
 		{"stopping", api(usual, due(20*time.Second)), nil},
 		{"stopping for hours", api(usual, due(3*time.Hour)), slow("is stopping")},
-		{"finished", api(usual, due(-time.Hour), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed }), nil},
+		{"finished", api(usual, due(-time.Hour), func(pod *cluster.Pod) { pod.Status.Phase = corev1.PodFailed }), nil},
 		{"on a node that is down", func(w *world) { api(usual, due(-time.Hour))(w); w.Nodes[0].Status.Conditions = nil }, nil},
 		{"on a node that stays", func(w *world) {
 			w.Nodes = append(w.Nodes, newNode("other", "a"))
-			api(usual, due(-time.Hour), func(pod *corev1.Pod) { pod.Spec.NodeName = "other" })(w)
+			api(usual, due(-time.Hour), func(pod *cluster.Pod) { pod.NodeName = "other" })(w)
 		}, nil},
 	})
 }
@@ -54,7 +55,7 @@ func TestJobsThatRetry(t *testing.T) {
 	job := func(nodes string, age time.Duration, spec batchv1.JobSpec, failed int32) func(*world) {
 		return func(w *world) {
 			w.Time = noon
-			w.run("job", nodes, f.OwnedBy("Job"), func(pod *corev1.Pod) { pod.Status.StartTime = &metav1.Time{Time: noon.Add(-age)} })
+			w.run("job", nodes, f.OwnedBy("Job"), func(pod *cluster.Pod) { pod.Status.StartTime = &metav1.Time{Time: noon.Add(-age)} })
 			meta := metav1.ObjectMeta{Namespace: f.Namespace, Name: "job"}
 			w.Jobs = append(w.Jobs, &batchv1.Job{ObjectMeta: meta, Spec: spec, Status: batchv1.JobStatus{Failed: failed}})
 		}

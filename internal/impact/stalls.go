@@ -179,7 +179,7 @@ func (c *check) obstacles(g *nodeGroup) []string {
 	for workload, pods := range c.running {
 		for _, pod := range lists.Filter(pods, cluster.MustEvict) {
 			if blocked[workload] || slices.ContainsFunc(index.covering(pod), isBlocked) {
-				hindered[pod.Spec.NodeName] = true
+				hindered[pod.NodeName] = true
 			}
 		}
 	}

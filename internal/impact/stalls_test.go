@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact"
 )
@@ -48,7 +49,7 @@ func TestDrainsThatStall(t *testing.T) {
 			w.onlyFirstNode()
 			w.rolled(surge)
 			w.run("api", "n0", f.Wants("cpu=3"), f.Priority(10))
-			bare := f.Pod("bare", "other", f.Wants("cpu=2"), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+			bare := f.Pod("bare", "other", f.Wants("cpu=2"), func(pod *cluster.Pod) { pod.OwnerReferences = nil })
 			w.Nodes, w.Pods = append(w.Nodes, newNode("other", "a")), append(w.Pods, bare)
 		}
 	}
@@ -98,7 +99,7 @@ func TestDrainsThatStall(t *testing.T) {
 			w.rolled(0)
 			w.runWithVolume("n0", "a")
 			w.runWithVolume("n1", "b")
-			w.Pods[0].Spec.NodeName, w.Pods[0].Status.Conditions = "", nil
+			w.Pods[0].NodeName, w.Pods[0].Status.Conditions = "", nil
 			w.Nodes, w.change.Nodes, w.change.Removal.Nodes = w.Nodes[1:], []string{"n1"}, []string{"n1"}
 			w.Nodes[0].Annotations, w.change.Removal.Successor = f.Labels("poolwright.dev/rollout=taint"), true
 			w.Budgets = append(w.Budgets, atMost("1", 2, 1))

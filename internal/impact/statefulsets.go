@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -16,11 +15,11 @@ import (
 // checkOrderedSets reports the pods of OrderedReady StatefulSets that come after one which is down. Their
 // controller makes a pod only while all those before it are Ready.
 func (c *check) checkOrderedSets() {
-	movingOf, podsOf := map[*appsv1.StatefulSet][]*affectedPod{}, map[*appsv1.StatefulSet]map[int]*corev1.Pod{}
+	movingOf, podsOf := map[*appsv1.StatefulSet][]*affectedPod{}, map[*appsv1.StatefulSet]map[int]*cluster.Pod{}
 	for _, p := range c.moving {
 		set := c.controllers.StatefulSet(p.Original)
 		if set != nil && cluster.OrderedReady(set) {
-			movingOf[set], podsOf[set] = append(movingOf[set], p), map[int]*corev1.Pod{}
+			movingOf[set], podsOf[set] = append(movingOf[set], p), map[int]*cluster.Pod{}
 		}
 	}
 	if len(movingOf) == 0 {
@@ -55,7 +54,7 @@ type unreadyOrdinal struct {
 
 // firstPodsDown returns a set's lowest pod that shows no sign of coming up, and the lowest before it that may. Either may be nil.
 func (c *check) firstPodsDown(
-	set *appsv1.StatefulSet, pods map[int]*corev1.Pod, recovers map[*corev1.Pod]bool,
+	set *appsv1.StatefulSet, pods map[int]*cluster.Pod, recovers map[*cluster.Pod]bool,
 ) (down, inDoubt *unreadyOrdinal) {
 	// A pod that does not exist may be waiting for its turn, or be one that a rollout has just evicted.
 	mayBeMade := slices.ContainsFunc(c.groups, (*nodeGroup).resumesRollout)
@@ -82,15 +81,15 @@ func (c *check) firstPodsDown(
 }
 
 // beingReplaced reports a pod that has ended, or that will before long, if only with its node.
-func (c *check) beingReplaced(pod *corev1.Pod) bool {
+func (c *check) beingReplaced(pod *cluster.Pod) bool {
 	if pod.DeletionTimestamp == nil {
 		return cluster.PodFinished(pod)
 	}
-	return !c.stuckSince(pod.DeletionTimestamp) || c.sim.Node(pod.Spec.NodeName) == nil
+	return !c.stuckSince(pod.DeletionTimestamp) || c.sim.Node(pod.NodeName) == nil
 }
 
 // recovering picks the pods that are not Ready for a reason which the change removes, or that its gates watch.
-func (c *check) recovering() map[*corev1.Pod]bool {
+func (c *check) recovering() map[*cluster.Pod]bool {
 	recovers := c.comingUp()
 	for _, p := range c.moving {
 		recovers[p.Original] = !cluster.NodeReady(p.from) // It is down with its node, and gets another.

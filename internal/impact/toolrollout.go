@@ -37,7 +37,7 @@ func (r *rolloutSimulation) rollByTool(p *simulatedPool) {
 			p.leaving = p.leaving[len(batch):]
 			r.backlog = append(r.backlog, lists.Filter(attempt.waiting, func(pod *schedule.Pod) bool { return !slices.Contains(r.backlog, pod) })...)
 		case !r.growOnePool(p, batch):
-			attempt.stall.inBacklog = attempt.stall.pod.Original.Spec.NodeName == "" // The backlog has what earlier drains left, too.
+			attempt.stall.inBacklog = attempt.stall.pod.Original.NodeName == "" // The backlog has what earlier drains left, too.
 			r.stalls[attempt.stall.pod.Workload()] = groupStall{attempt.stall, p.nodeGroup}
 		}
 	}

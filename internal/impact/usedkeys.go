@@ -13,10 +13,10 @@ type usedKeys map[string]bool
 func (c *check) usedKeys() usedKeys {
 	used := usedKeys{}
 	for _, p := range slices.Concat(c.moving, c.relabelled) {
-		used.addPod(&p.Next().Spec)
+		used.addPod(p.Next().Spec)
 	}
 	for _, p := range c.sim.Idle() {
-		used.addPod(&p.Object.Spec)
+		used.addPod(p.Object.Spec)
 	}
 	for _, set := range c.snapshot.DaemonSets {
 		used.addPod(&set.Spec.Template.Spec)

@@ -48,14 +48,14 @@ func (c *check) webhooksAtRisk() []*servedWebhook {
 	if len(hooks) == 0 || !c.snapshot.Has(cluster.Services) {
 		return nil
 	}
-	services, podsIn := map[types.NamespacedName]*corev1.Service{}, map[string][]*corev1.Pod{}
+	services, podsIn := map[types.NamespacedName]*corev1.Service{}, map[string][]*cluster.Pod{}
 	for _, service := range c.snapshot.Services {
 		services[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}] = service
 	}
 	for _, pod := range c.snapshot.Pods {
 		podsIn[pod.Namespace] = append(podsIn[pod.Namespace], pod)
 	}
-	moving, comingUp := map[*corev1.Pod]*affectedPod{}, c.comingUp()
+	moving, comingUp := map[*cluster.Pod]*affectedPod{}, c.comingUp()
 	for _, p := range c.moving {
 		moving[p.Original] = p
 	}
@@ -86,7 +86,7 @@ func (c *check) webhooksAtRisk() []*servedWebhook {
 	return atRisk
 }
 
-func serves(service *corev1.Service, pod *corev1.Pod) bool {
+func serves(service *corev1.Service, pod *cluster.Pod) bool {
 	running := pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
 	return cluster.PodReady(pod) || (running && service.Spec.PublishNotReadyAddresses)
 }

@@ -61,7 +61,7 @@ func TestAWebhookThatIsDown(t *testing.T) {
 	startingFor := func(age time.Duration) func(*world) {
 		return down(func(w *world, _ *webhook) {
 			pod := f.Pod("hook-0", "other")
-			pod.Status = corev1.PodStatus{Phase: corev1.PodPending, StartTime: w.ago(age)}
+			pod.Status = cluster.PodStatus{Phase: corev1.PodPending, StartTime: w.ago(age)}
 			w.Nodes, w.Pods = append(w.Nodes, newNode("other", "a")), append(w.Pods, pod)
 		})
 	}

@@ -26,16 +26,16 @@ func controlledBy(kind, name string) []metav1.OwnerReference {
 
 func podTemplate(app string, edits ...f.Edit) corev1.PodTemplateSpec {
 	pod := f.Pod(app, "", edits...)
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: *pod.Spec}
 }
 
 func limits(list string) f.Edit {
-	return func(pod *corev1.Pod) { pod.Spec.Containers[0].Resources.Limits = f.Resources(list) }
+	return func(pod *cluster.Pod) { pod.Spec.Containers[0].Resources.Limits = f.Resources(list) }
 }
 
 // withSidecar adds a container, as a mutating webhook would.
 func withSidecar(requests string) f.Edit {
-	return func(pod *corev1.Pod) {
+	return func(pod *cluster.Pod) {
 		proxy := corev1.Container{Name: "proxy", Resources: corev1.ResourceRequirements{Requests: f.Resources(requests)}}
 		pod.Spec.Containers = append(pod.Spec.Containers, proxy)
 	}

@@ -77,7 +77,7 @@ func ofType(name, has string) nodeEdit {
 	}
 }
 
-func healthy(pod *corev1.Pod) {
+func healthy(pod *cluster.Pod) {
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 }
 

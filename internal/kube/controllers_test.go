@@ -12,6 +12,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 func TestADrainTakesAnAllowanceForAJobOrItsCronJob(t *testing.T) {
@@ -32,8 +33,8 @@ func TestADrainTakesAnAllowanceForAJobOrItsCronJob(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			held, err := watch.newDrain("a", DrainOptions{Allow: v1.Allowances{allowance}}).evict(t.Context(), pod)
-			if err != nil || held.allowance != want || watch.Terminating(pod) != (want == "") {
+			held, err := watch.newDrain("a", DrainOptions{Allow: v1.Allowances{allowance}}).evict(t.Context(), cluster.NewPod(pod))
+			if err != nil || held.allowance != want || watch.Terminating(cluster.NewPod(pod)) != (want == "") {
 				t.Errorf("with %s: got %+v, %v", allowance, held, err)
 			}
 		})

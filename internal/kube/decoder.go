@@ -2,6 +2,7 @@ package kube
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -19,14 +20,14 @@ func newDecoder[T object](c *Client) *decoder[T] {
 	return &decoder[T]{PodDecoder: cluster.PodDecoder{Interner: &c.interner}}
 }
 
-func (d *decoder[T]) appendPage(items []T, p *page[T]) ([]T, error) {
+func (d *decoder[T]) appendPage(items []T, p *page) ([]T, error) {
 	add := func(object T) {
 		if !cluster.OldRevision(object) {
 			items = append(items, object)
 		}
 	}
-	for _, object := range p.decoded {
-		add(d.slim(object))
+	for _, whole := range p.decoded {
+		add(d.slim(whole))
 	}
 	if p.stream == nil {
 		return items, nil
@@ -46,18 +47,26 @@ func (d *decoder[T]) appendPage(items []T, p *page[T]) ([]T, error) {
 }
 
 func (d *decoder[T]) decode(encoded []byte) (item T, err error) {
-	if pod, isPod := any(&item).(**corev1.Pod); isPod {
+	if pod, isPod := any(&item).(**cluster.Pod); isPod {
 		*pod, err = d.Decode(encoded)
 		return item, err
 	}
 	item = newObject[T]()
 	if d.buffer, err = cluster.Unkept(item).AppendWithout(d.buffer[:0], encoded); err == nil {
-		err = item.Unmarshal(d.buffer)
+		err = any(item).(unmarshaler).Unmarshal(d.buffer)
 	}
 	return d.slim(item), err
 }
 
-func (d *decoder[T]) slim(item T) T {
+// unmarshaler is each of Kubernetes' own types.
+type unmarshaler interface{ Unmarshal([]byte) error }
+
+// slim takes an object as client-go gives it. That is a T, but for a pod.
+func (d *decoder[T]) slim(whole runtime.Object) T {
+	if pod, isPod := whole.(*corev1.Pod); isPod {
+		whole = cluster.NewPod(pod)
+	}
+	item := whole.(T)
 	cluster.SlimObject(item)
 	d.Intern(item)
 	return item

@@ -15,7 +15,7 @@ import (
 )
 
 // trackLatePods notes the pods that were not there when the drain began.
-func (d *drain) trackLatePods(pods []*corev1.Pod) {
+func (d *drain) trackLatePods(pods []*cluster.Pod) {
 	late := d.late != nil
 	if !late {
 		d.late = map[types.UID]bool{}
@@ -35,10 +35,10 @@ func (d *drain) trackLatePods(pods []*corev1.Pod) {
 // deleteNodeIfPodsReturn deals with pods that tolerate the cordon, and that the
 // scheduler keeps sending back to what is now the emptiest node. Once only those
 // are left and each may go, it deletes the Node, to which nothing can then be bound.
-func (d *drain) deleteNodeIfPodsReturn(ctx context.Context, pods []*corev1.Pod) error {
+func (d *drain) deleteNodeIfPodsReturn(ctx context.Context, pods []*cluster.Pod) error {
 	const minReturns = 2
 	running := slices.DeleteFunc(slices.Clone(pods), d.Terminating)
-	othersLeft := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return d.returns[cluster.Workload(pod)] < minReturns })
+	othersLeft := slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return d.returns[cluster.Workload(pod)] < minReturns })
 	if len(running) == 0 || othersLeft || d.nodeIsDown() || !d.canSpareAtOnce(running) {
 		return nil
 	}
@@ -53,19 +53,19 @@ func (d *drain) deleteNodeIfPodsReturn(ctx context.Context, pods []*corev1.Pod) 
 }
 
 // ToleratesCordon reports whether a pod can be scheduled to a cordoned node.
-func ToleratesCordon(pod *corev1.Pod) bool {
+func ToleratesCordon(pod *cluster.Pod) bool {
 	taint := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, taint, false)
 }
 
 // canSpareAtOnce reports whether this node's pods may all be lost together,
 // as they are to their Services when the Node is deleted.
-func (d *drain) canSpareAtOnce(pods []*corev1.Pod) bool {
+func (d *drain) canSpareAtOnce(pods []*cluster.Pod) bool {
 	byBudget, unbudgeted := map[*policyv1.PodDisruptionBudget]int32{}, map[string]int{}
 	budgets := d.budgets.all()
 	for _, pod := range pods {
 		// A pod that is starting beside a Ready one may already be counted on to stand in for it.
-		if !slices.ContainsFunc(pods, func(other *corev1.Pod) bool {
+		if !slices.ContainsFunc(pods, func(other *cluster.Pod) bool {
 			return cluster.PodReady(other) && cluster.Workload(other) == cluster.Workload(pod)
 		}) {
 			continue
@@ -81,8 +81,8 @@ func (d *drain) canSpareAtOnce(pods []*corev1.Pod) bool {
 			unbudgeted[cluster.Workload(pod)]++
 		}
 	}
-	elsewhere := func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != d.node && cluster.PodReady(pod) && !d.Terminating(pod)
+	elsewhere := func(pod *cluster.Pod) bool {
+		return pod.NodeName != d.node && cluster.PodReady(pod) && !d.Terminating(pod)
 	}
 	for workload, count := range unbudgeted {
 		if count > 1 && !slices.ContainsFunc(d.PodsOf(workload), elsewhere) {

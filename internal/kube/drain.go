@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -35,11 +34,11 @@ type DrainOptions struct {
 	// Allow lets pods be evicted that would otherwise block the drain.
 	Allow v1.Allowances
 	// BeforeEviction, if set, is told of each pod before every try to evict it.
-	BeforeEviction func(*corev1.Pod)
+	BeforeEviction func(*cluster.Pod)
 	// ImpliedBudget, if set, is asked about each pod that has no budget. It returns why the pod must wait, or "".
-	ImpliedBudget func(*corev1.Pod) string
+	ImpliedBudget func(*cluster.Pod) string
 	// First are the pods that go one at a time, ahead of the rest, because they must have the first choice of nodes.
-	First []*corev1.Pod
+	First []*cluster.Pod
 	// DeleteUnready deletes the pods that are not Ready, if a budget refuses their eviction.
 	DeleteUnready bool
 	// Timeout, if set, bounds the drain. It starts anew while an implied budget holds a
@@ -73,7 +72,7 @@ func (w *Watch) ConfirmEmpty(ctx context.Context, node string) error {
 }
 
 // EvictOnce tries once to evict each of these pods as a drain would, and does not wait for them.
-func (w *Watch) EvictOnce(ctx context.Context, pods []*corev1.Pod, options DrainOptions) error {
+func (w *Watch) EvictOnce(ctx context.Context, pods []*cluster.Pod, options DrainOptions) error {
 	_, err := w.newDrain("", options).evictEach(ctx, pods)
 	return err
 }
@@ -176,8 +175,8 @@ func (d *drain) timedOut(last progress.Event, waits []wait) error {
 	// What follows a colon is the API server's text, or a webhook's.
 	reason, _, _ := strings.Cut(waits[0].reason, ": ")
 	err = redact.WithSummary(err, fmt.Sprintf("%s %s: %s", ErrDrainTimeout, d.Timeout, reason))
-	downOnLeavingNode := func(pod *corev1.Pod) bool {
-		node := d.Node(pod.Spec.NodeName)
+	downOnLeavingNode := func(pod *cluster.Pod) bool {
+		node := d.Node(pod.NodeName)
 		return node != nil && SoftTainted(node) && cluster.MustEvict(pod) && !cluster.PodReady(pod) && !d.Terminating(pod)
 	}
 	for _, w := range waits {
@@ -230,13 +229,13 @@ func (d *drain) evictAll(ctx context.Context) ([]wait, error) {
 
 // evictEach evicts side by side, so that one slow eviction holds up no other.
 // It returns the pods that are held back, and then those that are stopping.
-func (d *drain) evictEach(ctx context.Context, pods []*corev1.Pod) ([]wait, error) {
+func (d *drain) evictEach(ctx context.Context, pods []*cluster.Pod) ([]wait, error) {
 	var tasks errgroup.Group
 	tasks.SetLimit(parallelEvictions)
 	var postponed, held, stopping []wait
-	results := map[*corev1.Pod]*wait{}
+	results := map[*cluster.Pod]*wait{}
 	for _, pod := range pods {
-		if slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return d.evictionOrder(other) < d.evictionOrder(pod) }) {
+		if slices.ContainsFunc(pods, func(other *cluster.Pod) bool { return d.evictionOrder(other) < d.evictionOrder(pod) }) {
 			postponed = append(postponed, wait{reason: podName(pod) + " came here despite the cordon"})
 			continue
 		}
@@ -271,7 +270,7 @@ func (d *drain) evictEach(ctx context.Context, pods []*corev1.Pod) ([]wait, erro
 
 // evictionOrder makes pods that came despite the cordon wait for the others. Evicting
 // them as they came would keep their budget from ever recovering.
-func (d *drain) evictionOrder(pod *corev1.Pod) int {
+func (d *drain) evictionOrder(pod *cluster.Pod) int {
 	switch {
 	case !d.late[pod.UID] || d.Terminating(pod):
 		return 0
@@ -283,20 +282,20 @@ func (d *drain) evictionOrder(pod *corev1.Pod) int {
 }
 
 // remaining returns the pods that the node must be rid of, in order of name.
-func (d *drain) remaining(pods []*corev1.Pod) []*corev1.Pod {
+func (d *drain) remaining(pods []*cluster.Pod) []*cluster.Pod {
 	down := d.nodeIsDown()
-	pods = slices.DeleteFunc(toEvict(pods), func(pod *corev1.Pod) bool {
+	pods = slices.DeleteFunc(toEvict(pods), func(pod *cluster.Pod) bool {
 		// With no kubelet to confirm it, a pod would stay Terminating for ever.
 		overdue := down && pod.DeletionTimestamp != nil && time.Now().After(pod.DeletionTimestamp.Time)
-		return overdue || pod.Spec.NodeName != d.node || d.isReturnedAgent(pod)
+		return overdue || pod.NodeName != d.node || d.isReturnedAgent(pod)
 	})
-	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(podName(a), podName(b)) })
+	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(podName(a), podName(b)) })
 	return pods
 }
 
 // isReturnedAgent reports an agent that its operator has bound to the node again, as it would after every
 // eviction. It ends with the node as a DaemonSet's pod does, unless a budget says that it is still needed.
-func (d *drain) isReturnedAgent(pod *corev1.Pod) bool {
+func (d *drain) isReturnedAgent(pod *cluster.Pod) bool {
 	late, seen := d.late[pod.UID]
 	returned := d.late != nil && (late || !seen)
 	return returned && cluster.NodeAgent(pod) && !slices.ContainsFunc(cluster.Covering(d.budgets.all(), pod), isExhausted)
@@ -337,9 +336,9 @@ func (d *drain) attached() []wait {
 	return waits
 }
 
-func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+func podName(pod *cluster.Pod) string { return pod.Namespace + "/" + pod.Name }
 
 // toEvict filters pods, in place, down to those that a drain must evict.
-func toEvict(pods []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !cluster.MustEvict(pod) })
+func toEvict(pods []*cluster.Pod) []*cluster.Pod {
+	return slices.DeleteFunc(pods, func(pod *cluster.Pod) bool { return !cluster.MustEvict(pod) })
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -28,7 +27,7 @@ type turn struct {
 
 // evictFirst evicts the pods of First one at a time, each once the scheduler has taken the replacement of
 // the one before. It returns what it must wait for, or nothing once the other pods may go.
-func (d *drain) evictFirst(ctx context.Context, remaining []*corev1.Pod) ([]wait, error) {
+func (d *drain) evictFirst(ctx context.Context, remaining []*cluster.Pod) ([]wait, error) {
 	for len(d.First) > 0 {
 		waits, err := d.takeTurn(ctx, d.First[0], remaining)
 		switch {
@@ -48,9 +47,9 @@ func (d *drain) evictFirst(ctx context.Context, remaining []*corev1.Pod) ([]wait
 }
 
 // takeTurn returns nothing once the next pod may go.
-func (d *drain) takeTurn(ctx context.Context, first *corev1.Pod, remaining []*corev1.Pod) ([]wait, error) {
-	var pod *corev1.Pod // It is first as it is now, and nil once that has gone.
-	if i := slices.IndexFunc(remaining, func(p *corev1.Pod) bool { return p.UID == first.UID }); i >= 0 {
+func (d *drain) takeTurn(ctx context.Context, first *cluster.Pod, remaining []*cluster.Pod) ([]wait, error) {
+	var pod *cluster.Pod // It is first as it is now, and nil once that has gone.
+	if i := slices.IndexFunc(remaining, func(p *cluster.Pod) bool { return p.UID == first.UID }); i >= 0 {
 		pod = remaining[i]
 	}
 	workload := cluster.Workload(first)
@@ -82,10 +81,10 @@ func (d *drain) takeTurn(ctx context.Context, first *corev1.Pod, remaining []*co
 }
 
 // countDecided counts the pods that the scheduler has placed or refused, and that are not stopping.
-func (d *drain) countDecided(pods []*corev1.Pod) int {
+func (d *drain) countDecided(pods []*cluster.Pod) int {
 	count := 0
 	for _, pod := range pods {
-		if !d.Terminating(pod) && (pod.Spec.NodeName != "" || cluster.PodUnschedulable(pod)) {
+		if !d.Terminating(pod) && (pod.NodeName != "" || cluster.PodUnschedulable(pod)) {
 			count++
 		}
 	}
@@ -93,10 +92,10 @@ func (d *drain) countDecided(pods []*corev1.Pod) int {
 }
 
 // withUnreadyInItsWay returns a pod, and those on its node that may hold it back for as long as they stay there and are not Ready.
-func (d *drain) withUnreadyInItsWay(pod *corev1.Pod, remaining []*corev1.Pod) []*corev1.Pod {
+func (d *drain) withUnreadyInItsWay(pod *cluster.Pod, remaining []*cluster.Pod) []*cluster.Pod {
 	budgets := cluster.Covering(d.budgets.all(), pod)
 	exhausted := slices.DeleteFunc(budgets, func(budget *policyv1.PodDisruptionBudget) bool { return !isExhausted(budget) })
-	pods := []*corev1.Pod{pod}
+	pods := []*cluster.Pod{pod}
 	for _, other := range remaining {
 		if other == pod || cluster.PodReady(other) || d.Terminating(pod) {
 			continue

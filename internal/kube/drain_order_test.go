@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 func TestTheRestWaitForTheReplacementOfAPodThatGoesFirst(t *testing.T) {
@@ -62,7 +64,7 @@ func TestTheRestWaitForTheReplacementOfAPodThatGoesFirst(t *testing.T) {
 					t.Fatal(err)
 				}
 				began := time.Now()
-				err = watch.Drain(ctx, "a", DrainOptions{Timeout: timeout, First: []*corev1.Pod{large}})
+				err = watch.Drain(ctx, "a", DrainOptions{Timeout: timeout, First: []*cluster.Pod{cluster.NewPod(large)}})
 				took := time.Since(began).Round(10 * time.Second)
 				if err != nil || took != tc.restGoAt || !slices.Equal(evicted, []string{"large-1", "a-small-1"}) {
 					t.Errorf("evicted %v in %s, and ended with %v", evicted, took, err)
@@ -119,7 +121,7 @@ func (c *tightDrain) run(t *testing.T) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return watch.Drain(t.Context(), "a", DrainOptions{Timeout: 10 * time.Minute, First: []*corev1.Pod{c.first}})
+	return watch.Drain(t.Context(), "a", DrainOptions{Timeout: 10 * time.Minute, First: []*cluster.Pod{cluster.NewPod(c.first)}})
 }
 
 // replaceAfter has the replacement of the first pod scheduled to another node.

@@ -30,7 +30,7 @@ type refusal struct {
 }
 
 // evict returns the zero wait once the pod is terminating, or else what holds it back.
-func (d *drain) evict(ctx context.Context, pod *corev1.Pod, dryRun ...string) (wait, error) {
+func (d *drain) evict(ctx context.Context, pod *cluster.Pod, dryRun ...string) (wait, error) {
 	workload := cluster.Workload(pod)
 	if blocker := d.blocker(pod); blocker.reason != "" {
 		return blocker, nil
@@ -74,7 +74,7 @@ func (d *drain) evict(ctx context.Context, pod *corev1.Pod, dryRun ...string) (w
 }
 
 // blocker returns the zero wait unless the pod blocks a drain in a way that is not allowed.
-func (d *drain) blocker(pod *corev1.Pod) wait {
+func (d *drain) blocker(pod *cluster.Pod) wait {
 	workload := cluster.Workload(pod)
 	for _, blocker := range cluster.DrainBlockers(pod) {
 		if !d.allowances(workload).Cover(blocker.Code, workload) {
@@ -88,7 +88,7 @@ func isExhausted(budget *policyv1.PodDisruptionBudget) bool {
 	return budget.Status.DisruptionsAllowed < 1
 }
 
-func (d *drain) impliedBudget(pod *corev1.Pod) string {
+func (d *drain) impliedBudget(pod *cluster.Pod) string {
 	if d.ImpliedBudget == nil {
 		return ""
 	}
@@ -96,7 +96,7 @@ func (d *drain) impliedBudget(pod *corev1.Pod) string {
 }
 
 // stillRefused returns the reason for a recent refusal, unless a budget has since changed to allow the eviction.
-func (d *drain) stillRefused(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) string {
+func (d *drain) stillRefused(pod *cluster.Pod, budgets []*policyv1.PodDisruptionBudget) string {
 	d.refusalsMu.Lock()
 	last := d.refusals[podName(pod)]
 	d.refusalsMu.Unlock()
@@ -109,7 +109,7 @@ func (d *drain) stillRefused(pod *corev1.Pod, budgets []*policyv1.PodDisruptionB
 
 // requestEviction returns why the API server refused, or "".
 func (d *drain) requestEviction(
-	ctx context.Context, pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, dryRun []string,
+	ctx context.Context, pod *cluster.Pod, budgets []*policyv1.PodDisruptionBudget, dryRun []string,
 ) (string, error) {
 	if len(budgets) == 1 {
 		defer d.queueFor(budgets[0])()
@@ -148,7 +148,7 @@ func (d *drain) requestEviction(
 }
 
 // deleteUnready deletes a pod past its budget. The precondition makes sure that it has not become Ready meanwhile.
-func (d *drain) deleteUnready(ctx context.Context, pod *corev1.Pod, dryRun []string) (string, error) {
+func (d *drain) deleteUnready(ctx context.Context, pod *cluster.Pod, dryRun []string) (string, error) {
 	err := d.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}, DryRun: dryRun,
 	})

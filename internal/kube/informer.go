@@ -138,8 +138,8 @@ func slimEvents[T object](from watch.Interface, d *decoder[T]) watch.Interface {
 				if !open {
 					return
 				}
-				if item, isItem := event.Object.(T); isItem {
-					d.slim(item)
+				if event.Type != watch.Error {
+					event.Object = d.slim(event.Object)
 				}
 				select {
 				case <-to.StopChan():

@@ -26,6 +26,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/progress"
 )
 
@@ -133,7 +134,7 @@ func TestAnImpliedBudgetStopsTheDrainsClockOnlyUntilPodsComeBack(t *testing.T) {
 			}
 		})
 		began := time.Now()
-		err = watch.Drain(ctx, "a", DrainOptions{Timeout: time.Minute, ImpliedBudget: func(*corev1.Pod) string { return "waits" }})
+		err = watch.Drain(ctx, "a", DrainOptions{Timeout: time.Minute, ImpliedBudget: func(*cluster.Pod) string { return "waits" }})
 		if took := time.Since(began); !errors.Is(err, ErrDrainTimeout) || took < comesBackAfter {
 			t.Errorf("got %v after %s; want a timeout once the pod has come back", err, took)
 		}
@@ -195,7 +196,7 @@ func TestAnUnreadyPodThatHasJustChangedIsNoError(t *testing.T) {
 		return true, nil, apierrors.NewConflict(corev1.Resource("pods"), "api-1", errors.New("another ResourceVersion"))
 	})
 	watch := &Watch{Client: New("test", client)}
-	why, err := watch.newDrain("a", DrainOptions{}).deleteUnready(t.Context(), readyPod("api-1"), nil)
+	why, err := watch.newDrain("a", DrainOptions{}).deleteUnready(t.Context(), cluster.NewPod(readyPod("api-1")), nil)
 	if err != nil || !strings.Contains(why, "has just changed") {
 		t.Errorf("got %q, %v; want a wait in plain words", why, err)
 	}
@@ -212,9 +213,9 @@ func TestOnlyPodsThatTolerateTheCordonCostANodeItsObject(t *testing.T) {
 		d := watch.newDrain("a", DrainOptions{})
 		// The first look shows no pod, and each later one another.
 		for _, uid := range []types.UID{"", "1", "2"} {
-			pods := []*corev1.Pod{{
+			pods := []*cluster.Pod{{
 				ObjectMeta: metav1.ObjectMeta{UID: uid, OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "api", Controller: new(true)}}},
-				Spec:       corev1.PodSpec{NodeName: "a", Tolerations: tolerations},
+				NodeName:   "a", Spec: &corev1.PodSpec{Tolerations: tolerations},
 			}}
 			d.trackLatePods(pods[:len(uid)])
 			if err := d.deleteNodeIfPodsReturn(t.Context(), pods[:len(uid)]); err != nil {

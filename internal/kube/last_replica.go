@@ -1,7 +1,6 @@
 package kube
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
@@ -10,7 +9,7 @@ import (
 
 // isLastOfSeveral reports whether evicting the pod would leave a workload of
 // several replicas with none Ready.
-func (d *drain) isLastOfSeveral(pod *corev1.Pod) bool {
+func (d *drain) isLastOfSeveral(pod *cluster.Pod) bool {
 	owner, workload := metav1.GetControllerOf(pod), cluster.Workload(pod)
 	if owner == nil || !cluster.PodReady(pod) || cluster.NodeAgent(pod) || d.allowances(workload).Cover(v1.Unhealthy, workload) {
 		return false

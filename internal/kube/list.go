@@ -73,16 +73,16 @@ func againIfExpired(list func() error) error {
 func (d *decoder[T]) list(ctx context.Context, s source[T], fieldSelector string) (items []T, version string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	open := func(token string) (*page[T], error) {
+	open := func(token string) (*page, error) {
 		options := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector, Continue: token}
 		if token != "" {
 			options.Limit *= laterPages
 		}
-		return openStream(ctx, func() (*page[T], error) { return s.open(ctx, options) })
+		return openStream(ctx, func() (*page, error) { return s.open(ctx, options) })
 	}
 	current, err := open("")
 	for err == nil {
-		var next *page[T]
+		var next *page
 		var ahead errgroup.Group
 		if token := current.Continue; token != "" {
 			ahead.Go(func() (err error) {
@@ -102,14 +102,14 @@ func (d *decoder[T]) list(ctx context.Context, s source[T], fieldSelector string
 }
 
 // page is one reply to a list. Its objects are either decoded, or still to come.
-type page[T object] struct {
+type page struct {
 	metav1.ListMeta
-	decoded []T
+	decoded []runtime.Object
 	stream  *protobuf.List
 	close   func()
 }
 
-func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *page[T], err error) {
+func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *page, err error) {
 	limit := callTimeout
 	if options.Continue != "" {
 		limit *= 2 * laterPages // Its body is not read until the page before it has been.
@@ -121,7 +121,7 @@ func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *pag
 		}
 	}()
 	if s.rest == nil {
-		return decodedPage[T](s.list(ctx, options))
+		return decodedPage(s.list(ctx, options))
 	}
 	response, err := s.rest.Get().Resource(string(s.resource)).VersionedParams(&options, scheme.ParameterCodec).
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Stream(ctx)
@@ -131,13 +131,13 @@ func (s source[T]) open(ctx context.Context, options metav1.ListOptions) (p *pag
 	context.AfterFunc(ctx, func() { _ = response.Close() })
 	body := bufio.NewReader(response)
 	if !protobuf.IsReply(body) { // Some proxies speak only JSON.
-		return decodedPage[T](s.decodeJSON(body))
+		return decodedPage(s.decodeJSON(body))
 	}
 	stream, err := protobuf.OpenList(body)
 	if err != nil {
 		return nil, err
 	}
-	return &page[T]{ListMeta: stream.ListMeta, stream: stream, close: cancel}, nil
+	return &page{ListMeta: stream.ListMeta, stream: stream, close: cancel}, nil
 }
 
 func (s source[T]) decodeJSON(body io.Reader) (runtime.Object, error) {
@@ -161,14 +161,14 @@ func decodeList(text []byte, list any) error {
 	return nil
 }
 
-func decodedPage[T object](reply runtime.Object, err error) (*page[T], error) {
+func decodedPage(reply runtime.Object, err error) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
 	list := reply.(metav1.ListInterface)
-	p := &page[T]{ListMeta: metav1.ListMeta{Continue: list.GetContinue(), ResourceVersion: list.GetResourceVersion()}}
+	p := &page{ListMeta: metav1.ListMeta{Continue: list.GetContinue(), ResourceVersion: list.GetResourceVersion()}}
 	return p, meta.EachListItem(reply, func(item runtime.Object) error {
-		p.decoded = append(p.decoded, item.(T))
+		p.decoded = append(p.decoded, item)
 		return nil
 	})
 }

@@ -15,7 +15,7 @@ import (
 
 // awaitedOrdinal names the pod that a Ready pod of an OrderedReady StatefulSet must wait for, or returns "".
 // Evicted now, it would not be made again until that one is Ready.
-func (d *drain) awaitedOrdinal(pod *corev1.Pod) string {
+func (d *drain) awaitedOrdinal(pod *cluster.Pod) string {
 	workload := cluster.Workload(pod)
 	set, found := d.workloadObject(workload).(*appsv1.StatefulSet)
 	if !found || !cluster.OrderedReady(set) || !cluster.PodReady(pod) {
@@ -46,8 +46,8 @@ func (d *drain) awaitedOrdinal(pod *corev1.Pod) string {
 
 // wasUpUntilDrained reports a pod that is stopping on a drained node, and was Ready when it began to. Its replacement
 // can be counted on. That of a pod which was down already may stay down, and then no later pod would be made again.
-func (d *drain) wasUpUntilDrained(pod *corev1.Pod) bool {
-	node := d.Node(pod.Spec.NodeName)
+func (d *drain) wasUpUntilDrained(pod *cluster.Pod) bool {
+	node := d.Node(pod.NodeName)
 	draining := node != nil && (node.Name == d.node || (SoftTainted(node) && node.Spec.Unschedulable))
 	if !draining || pod.DeletionTimestamp == nil {
 		return draining && cluster.PodReady(pod)

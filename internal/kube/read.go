@@ -1,12 +1,14 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/chanlock"
 	"github.com/poolwright/poolwright/internal/cluster"
 )
 
@@ -16,13 +18,25 @@ func (c *Client) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 }
 
 // Pods returns every pod.
-func (c *Client) Pods(ctx context.Context) ([]*corev1.Pod, error) {
+func (c *Client) Pods(ctx context.Context) ([]*cluster.Pod, error) {
 	return listAll(ctx, c, c.sources().pods, "")
 }
 
-// ReadSnapshot lists all that the workload check needs, but for the nodes, which were just read.
+// TakeSnapshot lists all that the workload check needs.
+func (c *Client) TakeSnapshot(ctx context.Context) (*cluster.Snapshot, error) {
+	nodes := chanlock.OnceValues(func() ([]*corev1.Node, error) { return c.Nodes(ctx) })
+	s, err := c.readSnapshot(ctx, nodes)
+	_, nodesErr := nodes() // Whichever list is refused first, the user hears of the same one.
+	return s, cmp.Or(nodesErr, err)
+}
+
+// ReadSnapshot is TakeSnapshot with nodes that were just read.
 func (c *Client) ReadSnapshot(ctx context.Context, nodes []*corev1.Node) (*cluster.Snapshot, error) {
-	from, s := c.sources(), &cluster.Snapshot{Time: time.Now(), Nodes: nodes}
+	return c.readSnapshot(ctx, func() ([]*corev1.Node, error) { return nodes, nil })
+}
+
+func (c *Client) readSnapshot(ctx context.Context, nodes func() ([]*corev1.Node, error)) (*cluster.Snapshot, error) {
+	from, s := c.sources(), &cluster.Snapshot{Time: time.Now()}
 	tasks, ctx := errgroup.WithContext(ctx)
 	var unread unreadResources
 	tasks.Go(func() error {
@@ -57,7 +71,12 @@ func (c *Client) ReadSnapshot(ctx context.Context, nodes []*corev1.Node) (*clust
 	tasks.Go(fillOptional(ctx, c, from.validating, &s.ValidatingWebhooks, &unread))
 	tasks.Go(fillOptional(ctx, c, from.services, &s.Services, &unread))
 	tasks.Go(fillOptional(ctx, c, from.classes, &s.StorageClasses, &unread))
-	tasks.Go(func() error { return c.ReadKarpenter(ctx, s) })
+	tasks.Go(func() (err error) {
+		if s.Nodes, err = nodes(); err != nil {
+			return err
+		}
+		return c.ReadKarpenter(ctx, s)
+	})
 	err := tasks.Wait()
 	unread.add(s.Unread...)
 	s.Unread = unread.sorted()

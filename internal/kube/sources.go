@@ -20,11 +20,10 @@ import (
 	"github.com/poolwright/poolwright/internal/cluster"
 )
 
-// object is a pointer to any Kubernetes resource.
+// object is a pointer to any Kubernetes resource, as a Snapshot holds it.
 type object interface {
 	runtime.Object
 	metav1.Object
-	Unmarshal([]byte) error
 }
 
 // source reads all the resources of one kind.
@@ -60,7 +59,7 @@ func newSource[T object, List runtime.Object](resource cluster.Resource, group a
 // sources are the kinds that placing and draining pods depend on.
 type sources struct {
 	nodes       source[*corev1.Node]
-	pods        source[*corev1.Pod]
+	pods        source[*cluster.Pod]
 	budgets     source[*policyv1.PodDisruptionBudget]
 	daemonSets  source[*appsv1.DaemonSet]
 	claims      source[*corev1.PersistentVolumeClaim]
@@ -93,7 +92,7 @@ func (c *Client) sources() sources {
 	policy, scheduling, node := c.client.PolicyV1(), c.client.SchedulingV1(), c.client.NodeV1()
 	return sources{
 		nodes:       newSource[*corev1.Node]("nodes", core, core.Nodes()),
-		pods:        newSource[*corev1.Pod]("pods", core, core.Pods("")),
+		pods:        newSource[*cluster.Pod]("pods", core, core.Pods("")),
 		budgets:     newSource[*policyv1.PodDisruptionBudget]("poddisruptionbudgets", policy, policy.PodDisruptionBudgets("")),
 		daemonSets:  newSource[*appsv1.DaemonSet]("daemonsets", apps, apps.DaemonSets("")),
 		claims:      newSource[*corev1.PersistentVolumeClaim]("persistentvolumeclaims", core, core.PersistentVolumeClaims("")),

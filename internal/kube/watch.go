@@ -25,7 +25,7 @@ import (
 type Watch struct {
 	*Client
 	nodes       store[*corev1.Node]
-	pods        store[*corev1.Pod]
+	pods        store[*cluster.Pod]
 	budgets     store[*policyv1.PodDisruptionBudget]
 	daemonSets  store[*appsv1.DaemonSet]
 	claims      store[*corev1.PersistentVolumeClaim]
@@ -71,12 +71,12 @@ func (c *Client) Watch(ctx context.Context) (_ *Watch, err error) {
 	w := &Watch{Client: c, replicated: map[string]bool{}}
 	from, s := c.sources(), &cacheSync{kube: c, refused: make(chan error, 1)}
 	w.nodes = startInformer(ctx, s, from.nodes, map[string]func(*corev1.Node) string{byInstance: InstanceID}, &w.anyChanges)
-	w.pods = startInformer(ctx, s, from.pods, map[string]func(*corev1.Pod) string{
-		byNode: func(pod *corev1.Pod) string { return pod.Spec.NodeName }, byWorkload: w.indexWorkload, byOwnerKind: cluster.OwnerKind,
+	w.pods = startInformer(ctx, s, from.pods, map[string]func(*cluster.Pod) string{
+		byNode: func(pod *cluster.Pod) string { return pod.NodeName }, byWorkload: w.indexWorkload, byOwnerKind: cluster.OwnerKind,
 	}, &w.anyChanges)
 	w.budgets = startInformer(ctx, s, from.budgets, nil, &w.anyChanges)
 	w.attachments = startInformer(ctx, s, from.attachments, map[string]func(*storagev1.VolumeAttachment) string{
-		byNode: func(a *storagev1.VolumeAttachment) string { return a.Spec.NodeName },
+		byNode: func(attachment *storagev1.VolumeAttachment) string { return attachment.Spec.NodeName },
 	}, &w.anyChanges)
 	w.daemonSets, w.namespaces = startInformer(ctx, s, from.daemonSets, nil), startInformer(ctx, s, from.namespaces, nil)
 	w.claims, w.volumes = startInformer(ctx, s, from.claims, nil), startInformer(ctx, s, from.volumes, nil)
@@ -104,13 +104,13 @@ type admission struct {
 }
 
 // PodsOn returns the pods bound to a node. They must not be modified.
-func (w *Watch) PodsOn(node string) []*corev1.Pod { return w.pods.with(byNode, node) }
+func (w *Watch) PodsOn(node string) []*cluster.Pod { return w.pods.with(byNode, node) }
 
 // PodsOf returns a workload's pods. They must not be modified.
-func (w *Watch) PodsOf(workload string) []*corev1.Pod { return w.pods.with(byWorkload, workload) }
+func (w *Watch) PodsOf(workload string) []*cluster.Pod { return w.pods.with(byWorkload, workload) }
 
 // PodsOfKind takes a name from cluster.OwnerKind. The pods must not be modified.
-func (w *Watch) PodsOfKind(ownerKind string) []*corev1.Pod {
+func (w *Watch) PodsOfKind(ownerKind string) []*cluster.Pod {
 	return w.pods.with(byOwnerKind, ownerKind)
 }
 
@@ -121,7 +121,7 @@ func (w *Watch) Node(name string) *corev1.Node { return w.nodes.get(name) }
 func (w *Watch) DaemonSets() []*appsv1.DaemonSet { return w.daemonSets.all() }
 
 // indexWorkload also notes a preemption, since it sees every version of a pod and a preempted one is soon gone.
-func (w *Watch) indexWorkload(pod *corev1.Pod) string {
+func (w *Watch) indexWorkload(pod *cluster.Pod) string {
 	workload := cluster.Workload(pod)
 	if cluster.Preempted(pod) {
 		w.preempted.Store(workload, true)
@@ -132,7 +132,7 @@ func (w *Watch) indexWorkload(pod *corev1.Pod) string {
 // Preempted reports a workload that has lost a pod to one of higher priority, and has a pod with no node.
 func (w *Watch) Preempted(workload string) bool {
 	_, preempted := w.preempted.Load(workload)
-	return preempted && slices.ContainsFunc(w.PodsOf(workload), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	return preempted && slices.ContainsFunc(w.PodsOf(workload), func(pod *cluster.Pod) bool { return pod.NodeName == "" })
 }
 
 // Changed returns a channel that is closed when a node, a pod or a workload next changes.
@@ -151,8 +151,8 @@ func (w *Watch) Snapshot() *cluster.Snapshot {
 }
 
 // groupByController puts replicas next to each other, as a list does, since a simulation is then built much sooner.
-func groupByController(pods []*corev1.Pod) []*corev1.Pod {
-	groups := map[types.UID][]*corev1.Pod{}
+func groupByController(pods []*cluster.Pod) []*cluster.Pod {
+	groups := map[types.UID][]*cluster.Pod{}
 	for _, pod := range pods {
 		var uid types.UID
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
@@ -164,7 +164,7 @@ func groupByController(pods []*corev1.Pod) []*corev1.Pod {
 }
 
 // Terminating reports a pod that has been evicted or deleted.
-func (w *Watch) Terminating(pod *corev1.Pod) bool {
+func (w *Watch) Terminating(pod *cluster.Pod) bool {
 	_, evicted := w.evicted.Load(pod.UID)
 	return evicted || pod.DeletionTimestamp != nil
 }

@@ -3,8 +3,6 @@ package planner
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
@@ -51,7 +49,7 @@ func (op *Operation) mayUse(allowance string) bool {
 	case code == v1.BypassesBudget && op.BudgetsExcused:
 		return true // The budgets are judged again before any further roll.
 	case code == v1.DrainStalls || code == v1.Unhealthy: // These are for the gates, and need only a workload to exempt.
-		exempts := func(pod *corev1.Pod) bool {
+		exempts := func(pod *cluster.Pod) bool {
 			workload := cluster.Workload(pod)
 			return cluster.Inherit(alone, workload, op.owners[workload]).Cover(code, workload)
 		}

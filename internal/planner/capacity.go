@@ -91,7 +91,7 @@ func readWorkloads(ctx context.Context, ops []*Operation) (*cluster.Snapshot, *c
 	return nil, capacity.WorkloadsOf(c.nodes, pods)
 }
 
-func (c *Cluster) readPods(ctx context.Context) ([]*corev1.Pod, error) {
+func (c *Cluster) readPods(ctx context.Context) ([]*cluster.Pod, error) {
 	if !c.stored {
 		return c.Client.Pods(ctx)
 	}

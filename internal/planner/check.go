@@ -185,7 +185,7 @@ func (op *Operation) chooseNodes(change *impact.NodeGroupChange, snapshot *clust
 }
 
 // partition tells the instances that go, in the order of their drains, from those that stay, as the rollout will.
-func (op *Operation) partition(pods []*corev1.Pod) (remove, keep []backend.Instance) {
+func (op *Operation) partition(pods []*cluster.Pod) (remove, keep []backend.Instance) {
 	remove, keep, count := op.Retiring, op.Instances, len(op.Instances)
 	if op.Live() != nil && op.Strategy != plan.Unchanged && op.Strategy != plan.WriteOnly {
 		remove = slices.Concat(op.Retiring, lists.Filter(op.Instances, op.Replace.Includes))
@@ -202,10 +202,10 @@ func (op *Operation) partition(pods []*corev1.Pod) (remove, keep []backend.Insta
 }
 
 // describeNodes returns the pool's nodes as the rollout will see them, by instance ID.
-func (op *Operation) describeNodes(pods []*corev1.Pod) map[string]rollout.Node {
-	podsOn, nodes := map[string][]*corev1.Pod{}, map[string]rollout.Node{}
+func (op *Operation) describeNodes(pods []*cluster.Pod) map[string]rollout.Node {
+	podsOn, nodes := map[string][]*cluster.Pod{}, map[string]rollout.Node{}
 	for _, pod := range pods {
-		podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
+		podsOn[pod.NodeName] = append(podsOn[pod.NodeName], pod)
 	}
 	for _, instance := range op.AllInstances() {
 		if node := op.Cluster.Node(instance); node != nil {

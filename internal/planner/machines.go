@@ -120,7 +120,7 @@ func (p *Planner) checkWithImages(ctx context.Context, snapshot *cluster.Snapsho
 
 // narrowHopLimit keeps the backend's finding only if some pod on the pool is off the host's network, and names its workload.
 // A role of its own does not clear a pod, since many ask the metadata service for their region or VPC.
-func (op *Operation) narrowHopLimit(pods []*corev1.Pod) {
+func (op *Operation) narrowHopLimit(pods []*cluster.Pod) {
 	at := slices.IndexFunc(op.Impact.Findings, func(finding impact.Finding) bool { return finding.Code == v1.LowerHopLimit })
 	if at < 0 {
 		return
@@ -130,7 +130,7 @@ func (op *Operation) narrowHopLimit(pods []*corev1.Pod) {
 		onPool[node.Name] = true
 	}
 	for _, pod := range pods {
-		if onPool[pod.Spec.NodeName] && !pod.Spec.HostNetwork && !cluster.PodFinished(pod) {
+		if onPool[pod.NodeName] && !pod.Spec.HostNetwork && !cluster.PodFinished(pod) {
 			exposed = append(exposed, cluster.Workload(pod))
 		}
 	}

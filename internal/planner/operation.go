@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/cluster"
@@ -111,7 +109,7 @@ type Operation struct {
 	// avoidable says that with --no-roll, no node would go.
 	avoidable bool
 	// pods are those of its cluster, if the workload check read them for it.
-	pods []*corev1.Pod
+	pods []*cluster.Pod
 	// checked is the change as that check judged it, with what it read of the cluster. It is nil if there was no check.
 	checked *checkedChange
 	// owners goes with pods, and is from Snapshot.Owners.

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/progress"
 )
@@ -57,7 +56,7 @@ func (r *run) countOnAutoscaler(ctx context.Context, v view, stuck backend.Insta
 }
 
 // makeWayForAutoscaler lets a drained node go, if no autoscaler would launch a node for some Pending pods while it is there.
-func (r *run) makeWayForAutoscaler(ctx context.Context, v view, pending []*corev1.Pod) (bool, error) {
+func (r *run) makeWayForAutoscaler(ctx context.Context, v view, pending []*cluster.Pod) (bool, error) {
 	if r.drains.count() == 0 || r.drains.running() {
 		return false, nil
 	}

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/lists"
@@ -68,7 +67,7 @@ func (r *run) startDrains(ctx context.Context, v view) (stuck *backend.Instance,
 }
 
 // startDrain first stores how the node's workloads stand, which no later run could find out.
-func (r *run) startDrain(ctx context.Context, v view, instance backend.Instance, first []*corev1.Pod) error {
+func (r *run) startDrain(ctx context.Context, v view, instance backend.Instance, first []*cluster.Pod) error {
 	if err := r.pauseOldPool(ctx, v.from[instance.ID]); err != nil {
 		return err
 	}

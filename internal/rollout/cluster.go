@@ -29,7 +29,7 @@ type Cluster interface {
 	CheckFit(remove []backend.Instance, room Room) impact.Fit
 	// WouldSchedule reports whether one of some Pending pods would have a place if these
 	// nodes were gone, and there were one more in the room that is offered.
-	WouldSchedule(pending []*corev1.Pod, gone []string, room Room) bool
+	WouldSchedule(pending []*cluster.Pod, gone []string, room Room) bool
 	// Growth returns the groups that an autoscaler would grow for Pending pods, other than those of these nodes.
 	Growth(ctx context.Context, own []string) ([]impact.NodeGroupChange, error)
 
@@ -46,7 +46,7 @@ type Cluster interface {
 	// EvictUnready tries once to evict the pods on an instance's node that are not Ready.
 	EvictUnready(ctx context.Context, instance backend.Instance, options kube.DrainOptions) error
 	// EvictPending tries once to evict pods that have no node, so that their controllers make others.
-	EvictPending(ctx context.Context, pods []*corev1.Pod) error
+	EvictPending(ctx context.Context, pods []*cluster.Pod) error
 	// ConfirmEmpty returns kube.ErrNotEmpty unless the API server shows that a drained
 	// instance runs no pods. Node is the name that it was drained under, or "".
 	ConfirmEmpty(ctx context.Context, instance backend.Instance, node string) error
@@ -92,7 +92,7 @@ type Node struct {
 
 // DescribeNode returns a node as a rollout sees it, given the pods bound to it
 // and the name of the node that this process runs on.
-func DescribeNode(node *corev1.Node, pods []*corev1.Pod, self string) Node {
+func DescribeNode(node *corev1.Node, pods []*cluster.Pod, self string) Node {
 	described := Node{
 		Name: node.Name, UID: node.UID, Labels: node.Labels, Ready: cluster.NodeReady(node), Joined: node.CreationTimestamp.Time,
 		Self:     node.Name == self,

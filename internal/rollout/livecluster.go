@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/backend"
@@ -104,7 +103,7 @@ func (c LiveCluster) CheckFit(remove []backend.Instance, room Room) impact.Fit {
 }
 
 // WouldSchedule implements Cluster.
-func (c LiveCluster) WouldSchedule(pending []*corev1.Pod, gone []string, room Room) bool {
+func (c LiveCluster) WouldSchedule(pending []*cluster.Pod, gone []string, room Room) bool {
 	return impact.WouldSchedule(c.Watch.Snapshot(), pending, gone, room.Templates, room.Growth...)
 }
 
@@ -141,15 +140,15 @@ func (c LiveCluster) EvictUnready(ctx context.Context, instance backend.Instance
 		return nil
 	}
 	// A pod that tolerates the cordon could come straight back, so it waits for the drain.
-	down := slices.DeleteFunc(c.Watch.PodsOn(node.Name), func(pod *corev1.Pod) bool {
+	down := slices.DeleteFunc(c.Watch.PodsOn(node.Name), func(pod *cluster.Pod) bool {
 		return cluster.PodReady(pod) || !health.ComesBack(pod, nil) || kube.ToleratesCordon(pod)
 	})
 	return c.Watch.EvictOnce(ctx, down, options)
 }
 
 // EvictPending implements Cluster. A pod that the scheduler is making room for is left alone.
-func (c LiveCluster) EvictPending(ctx context.Context, pods []*corev1.Pod) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
+func (c LiveCluster) EvictPending(ctx context.Context, pods []*cluster.Pod) error {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return pod.Status.NominatedNodeName != "" })
 	return c.Watch.EvictOnce(ctx, pods, kube.DrainOptions{Allow: c.Allow})
 }
 

@@ -3,9 +3,8 @@ package rollout
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/backend"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/kube"
@@ -44,7 +43,7 @@ func (NoCluster) Cordon(context.Context, backend.Instance) error { return nil }
 func (NoCluster) EvictUnready(context.Context, backend.Instance, kube.DrainOptions) error { return nil }
 
 // EvictPending implements Cluster.
-func (NoCluster) EvictPending(context.Context, []*corev1.Pod) error { return nil }
+func (NoCluster) EvictPending(context.Context, []*cluster.Pod) error { return nil }
 
 // ConfirmEmpty implements Cluster.
 func (NoCluster) ConfirmEmpty(context.Context, backend.Instance, string) error { return nil }
@@ -56,7 +55,7 @@ func (NoCluster) Cache() health.Cluster { return health.NoCluster{} }
 func (NoCluster) LastEvents(context.Context, string, string) []string { return nil }
 
 // WouldSchedule implements Cluster.
-func (NoCluster) WouldSchedule([]*corev1.Pod, []string, Room) bool { return false }
+func (NoCluster) WouldSchedule([]*cluster.Pod, []string, Room) bool { return false }
 
 // Growth implements Cluster.
 func (NoCluster) Growth(context.Context, []string) ([]impact.NodeGroupChange, error) { return nil, nil }

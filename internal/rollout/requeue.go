@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // requeueAfter is longer than the scheduler's longest backoff.
@@ -20,7 +20,7 @@ type requeue struct {
 	done bool
 }
 
-func (r *run) requeueIfForgotten(ctx context.Context, pending []*corev1.Pod) error {
+func (r *run) requeueIfForgotten(ctx context.Context, pending []*cluster.Pod) error {
 	q := &r.requeue
 	if q.placeableSince.IsZero() {
 		q.placeableSince = time.Now()

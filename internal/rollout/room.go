@@ -90,7 +90,7 @@ func (r *run) placePending(ctx context.Context, v view) (bool, error) {
 		}
 	}
 	// The plan has offered a surge as the fix for a drain that stalls, and the user has chosen to try without.
-	unforeseen := slices.ContainsFunc(stalling, func(pod *corev1.Pod) bool {
+	unforeseen := slices.ContainsFunc(stalling, func(pod *cluster.Pod) bool {
 		workload := cluster.Workload(pod)
 		return !cluster.Inherit(r.Gates.Allow, workload, r.Cluster.Cache().Owner(workload)).Cover(v1.DrainStalls, workload)
 	})

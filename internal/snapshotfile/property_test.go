@@ -19,7 +19,7 @@ import (
 )
 
 func withVolume(source corev1.VolumeSource) f.Edit {
-	return func(pod *corev1.Pod) {
+	return func(pod *cluster.Pod) {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "data", VolumeSource: *source.DeepCopy()})
 		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data", SubPath: "mine"}}
 	}
@@ -35,10 +35,10 @@ var podTraits = []f.Edit{
 	withVolume(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}),
 	withVolume(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv"}}),
 	withVolume(corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{IQN: "iqn"}}),
-	func(pod *corev1.Pod) { pod.Spec.Containers[0].Args = []string{"--leader-elect"} },
-	func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(7200)) },
-	func(pod *corev1.Pod) { pod.Status.Conditions[0].Status = corev1.ConditionFalse },
-	func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(someTime.Add(-time.Hour))) },
+	func(pod *cluster.Pod) { pod.Spec.Containers[0].Args = []string{"--leader-elect"} },
+	func(pod *cluster.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(7200)) },
+	func(pod *cluster.Pod) { pod.Status.Conditions[0].Status = corev1.ConditionFalse },
+	func(pod *cluster.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(someTime.Add(-time.Hour))) },
 }
 
 var nodeTraits = []func(*corev1.Node){
@@ -61,7 +61,7 @@ func generateCluster(t *rapid.T) *cluster.Snapshot {
 	s.Volumes[0].Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	s.Claims = f.Claims(s.Volumes)
 	s.Unread = rapid.SliceOfN(rapid.SampledFrom([]cluster.Resource{cluster.Quotas, cluster.AutoscalerStatus}), 0, 1).Draw(t, "unread")
-	ready := func(pod *corev1.Pod) {
+	ready := func(pod *cluster.Pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, Message: "text"}}
 	}
 	for w := range rapid.IntRange(1, 3).Draw(t, "workloads") {

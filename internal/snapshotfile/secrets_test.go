@@ -100,7 +100,7 @@ func TestKarpentersObjectsHoldNoSecret(t *testing.T) {
 }
 
 func TestWhatIsDerivedFromArgumentsAndEnvironmentSurvives(t *testing.T) {
-	pod, cni := &corev1.Pod{}, &appsv1.DaemonSet{}
+	pod, cni := &cluster.Pod{Spec: &corev1.PodSpec{}}, &appsv1.DaemonSet{}
 	pod.Spec.Containers = []corev1.Container{{Args: []string{"--leader-elect", "--token=SECRET"}}}
 	cni.Namespace, cni.Name = "kube-system", "aws-node"
 	cni.Spec.Template.Spec.Containers = []corev1.Container{{Env: []corev1.EnvVar{{Name: "ENABLE_PREFIX_DELEGATION", Value: "true"}}}}
@@ -108,7 +108,7 @@ func TestWhatIsDerivedFromArgumentsAndEnvironmentSurvives(t *testing.T) {
 		cluster.SlimObject(pod)
 		cluster.SlimObject(cni)
 	}
-	s := &cluster.Snapshot{Time: someTime, Pods: []*corev1.Pod{pod}, DaemonSets: []*appsv1.DaemonSet{cni}}
+	s := &cluster.Snapshot{Time: someTime, Pods: []*cluster.Pod{pod}, DaemonSets: []*appsv1.DaemonSet{cni}}
 	if text := plainText(t, s); strings.Contains(text, `"args"`) || strings.Contains(text, `"env"`) {
 		t.Errorf("the file holds %s", text)
 	}

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/textfile"
 )
@@ -52,7 +50,7 @@ func Write(w io.Writer, s *cluster.Snapshot) error {
 }
 
 // withoutMessages drops the free text of the pods' statuses, which may quote anything. SlimObject keeps it for a rollout's errors.
-func withoutMessages(pods []*corev1.Pod) []*corev1.Pod {
+func withoutMessages(pods []*cluster.Pod) []*cluster.Pod {
 	pods = slices.Clone(pods)
 	for i, pod := range pods {
 		copied := *pod
@@ -197,7 +195,7 @@ func decode(data []byte) (*cluster.Snapshot, error) {
 }
 
 // internedPods are decoded one at a time, so that replicas share their values as when they are read from a cluster.
-type internedPods []*corev1.Pod
+type internedPods []*cluster.Pod
 
 func (pods *internedPods) UnmarshalJSON(list []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(list))
@@ -206,7 +204,7 @@ func (pods *internedPods) UnmarshalJSON(list []byte) error {
 	}
 	var interner cluster.Interner
 	for *pods = nil; decoder.More(); {
-		var pod *corev1.Pod
+		var pod *cluster.Pod
 		if err := decoder.Decode(&pod); err != nil {
 			return err
 		}

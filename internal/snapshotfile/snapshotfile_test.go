@@ -105,7 +105,7 @@ func TestNoStoredNameIsAGoFieldsName(t *testing.T) {
 }
 
 func smallSnapshot() *cluster.Snapshot {
-	return &cluster.Snapshot{Time: someTime, Nodes: []*corev1.Node{f.Node("n0", "a")}, Pods: []*corev1.Pod{f.Pod("SECRET-0", "n0")}}
+	return &cluster.Snapshot{Time: someTime, Nodes: []*corev1.Node{f.Node("n0", "a")}, Pods: []*cluster.Pod{f.Pod("SECRET-0", "n0")}}
 }
 
 func TestOtherFilesAreNamedForWhatTheyAre(t *testing.T) {

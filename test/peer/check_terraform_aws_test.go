@@ -128,8 +128,8 @@ func verdictsByGroup(t *testing.T, output string) map[string]string {
 func clusterOnMoto(t *testing.T, moto *harness.Moto) *state.Snapshot {
 	t.Helper()
 	s := &state.Snapshot{Time: time.Now(), ServerVersion: "v1.34.1"}
-	run := func(pod *corev1.Pod) {
-		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}}}
+	run := func(pod *state.Pod) {
+		pod.Status = state.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}}}
 		s.Pods = append(s.Pods, pod)
 	}
 	input := &autoscaling.DescribeAutoScalingGroupsInput{MaxRecords: new(int32(100))}

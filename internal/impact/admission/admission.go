@@ -76,19 +76,19 @@ func New(s *cluster.Snapshot) *Chain {
 
 // Mutate returns a pod with what the built-in plugins add today, in place of what they added when it was made. It returns
 // the same pod if that changes nothing. The template, which may be nil, tells what the pod asked for itself.
-func (c *Chain) Mutate(pod *corev1.Pod, template *corev1.PodSpec) *corev1.Pod {
+func (c *Chain) Mutate(pod *cluster.Pod, template *corev1.PodSpec) *cluster.Pod {
 	return c.withRuntimeClass(c.withPriority(c.withDefaultResources(pod, template), template), template)
 }
 
 // Refusals returns what refuses a pod that Mutate returned. Quotas and webhooks are left out, since they depend on other pods.
-func (c *Chain) Refusals(pod *corev1.Pod) []Refusal {
+func (c *Chain) Refusals(pod *cluster.Pod) []Refusal {
 	return slices.Concat(
 		c.refuseInNamespace(pod), c.refuseServiceAccount(pod), c.refusePriority(pod), c.refuseRuntimeClass(pod),
 		c.refuseResources(pod), c.refuseSecurity(pod),
 	)
 }
 
-func (c *Chain) refuseInNamespace(pod *corev1.Pod) []Refusal {
+func (c *Chain) refuseInNamespace(pod *cluster.Pod) []Refusal {
 	namespace := c.namespaces[pod.Namespace]
 	if namespace == nil || (namespace.DeletionTimestamp == nil && namespace.Status.Phase != corev1.NamespaceTerminating) {
 		return nil
@@ -96,7 +96,7 @@ func (c *Chain) refuseInNamespace(pod *corev1.Pod) []Refusal {
 	return []Refusal{{"its namespace is being deleted", "wait for the namespace's pods to go, or delete them"}}
 }
 
-func (c *Chain) refuseServiceAccount(pod *corev1.Pod) []Refusal {
+func (c *Chain) refuseServiceAccount(pod *cluster.Pod) []Refusal {
 	const remadeWhenDeleted = "default"
 	name := cmp.Or(pod.Spec.ServiceAccountName, remadeWhenDeleted)
 	exists := name == remadeWhenDeleted || c.serviceAccounts[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
@@ -106,7 +106,7 @@ func (c *Chain) refuseServiceAccount(pod *corev1.Pod) []Refusal {
 	return missing("ServiceAccount", name)
 }
 
-func (c *Chain) refusePriority(pod *corev1.Pod) []Refusal {
+func (c *Chain) refusePriority(pod *cluster.Pod) []Refusal {
 	name := pod.Spec.PriorityClassName
 	builtIn := strings.HasPrefix(name, "system-")
 	if name == "" || builtIn || c.priorityClasses[name] != nil || !c.snapshot.Has(cluster.PriorityClasses) {
@@ -115,7 +115,7 @@ func (c *Chain) refusePriority(pod *corev1.Pod) []Refusal {
 	return missing("PriorityClass", name)
 }
 
-func (c *Chain) refuseRuntimeClass(pod *corev1.Pod) []Refusal {
+func (c *Chain) refuseRuntimeClass(pod *cluster.Pod) []Refusal {
 	name := ptr.Deref(pod.Spec.RuntimeClassName, "")
 	if name == "" || !c.snapshot.Has(cluster.RuntimeClasses) {
 		return nil
@@ -132,12 +132,6 @@ func (c *Chain) refuseRuntimeClass(pod *corev1.Pod) []Refusal {
 
 func missing(kind, name string) []Refusal {
 	return []Refusal{{"the " + kind + " " + name + " does not exist", "create the " + kind + " again, or take it out of the pod template"}}
-}
-
-// shallowCopy shares every map and slice with the pod, so those must be replaced and not modified.
-func shallowCopy(pod *corev1.Pod) *corev1.Pod {
-	copied := *pod
-	return &copied
 }
 
 func allContainers(spec *corev1.PodSpec) []corev1.Container {

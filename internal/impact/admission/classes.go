@@ -12,7 +12,7 @@ import (
 )
 
 // withPriority gives a pod the value that its class has today. A class can be deleted and made again with another.
-func (c *Chain) withPriority(pod *corev1.Pod, template *corev1.PodSpec) *corev1.Pod {
+func (c *Chain) withPriority(pod *cluster.Pod, template *corev1.PodSpec) *cluster.Pod {
 	if !c.snapshot.Has(cluster.PriorityClasses) {
 		return pod
 	}
@@ -26,17 +26,17 @@ func (c *Chain) withPriority(pod *corev1.Pod, template *corev1.PodSpec) *corev1.
 	}
 	switch {
 	case class == nil && wasDefault:
-		pod = shallowCopy(pod)
+		pod = pod.Copy()
 		pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = "", nil, nil
 	case class != nil && (class.Name != name || class.Value != ptr.Deref(pod.Spec.Priority, 0)):
-		pod = shallowCopy(pod)
+		pod = pod.Copy()
 		pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = class.Name, &class.Value, class.PreemptionPolicy
 	}
 	return pod
 }
 
 // withRuntimeClass gives a pod its class's overhead, node selector and tolerations.
-func (c *Chain) withRuntimeClass(pod *corev1.Pod, template *corev1.PodSpec) *corev1.Pod {
+func (c *Chain) withRuntimeClass(pod *cluster.Pod, template *corev1.PodSpec) *cluster.Pod {
 	class := c.runtimeClasses[ptr.Deref(pod.Spec.RuntimeClassName, "")]
 	if class == nil {
 		return pod
@@ -67,7 +67,7 @@ func (c *Chain) withRuntimeClass(pod *corev1.Pod, template *corev1.PodSpec) *cor
 	if sameScheduling && sameQuantities(overhead, pod.Spec.Overhead) {
 		return pod
 	}
-	pod = shallowCopy(pod)
+	pod = pod.Copy()
 	pod.Spec.Overhead, pod.Spec.NodeSelector, pod.Spec.Tolerations = overhead, selector, tolerations
 	return pod
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // costLimit is the API server's own bound on one expression.
@@ -42,7 +43,7 @@ type conditions struct {
 	programs []cel.Program
 }
 
-func (cs *conditions) match(request Request, pod *corev1.Pod) Match {
+func (cs *conditions) match(request Request, pod *cluster.Pod) Match {
 	if len(cs.given) == 0 {
 		return Yes
 	}
@@ -92,7 +93,7 @@ func evaluate(program cel.Program, variables cel.PartialActivation) Match {
 }
 
 // variables returns what is known of a request, and marks the rest as unknown.
-func (r Request) variables(pod *corev1.Pod) (cel.PartialActivation, error) {
+func (r Request) variables(pod *cluster.Pod) (cel.PartialActivation, error) {
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
 	if err != nil {
 		return nil, err
@@ -134,11 +135,11 @@ func (r Request) variables(pod *corev1.Pod) (cel.PartialActivation, error) {
 }
 
 // user returns who makes a request, or "" if that is not known.
-func (r Request) user(pod *corev1.Pod) (name string, groups []string) {
+func (r Request) user(pod *cluster.Pod) (name string, groups []string) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case r == Delete:
-		return "system:node:" + pod.Spec.NodeName, []string{"system:nodes"}
+		return "system:node:" + pod.NodeName, []string{"system:nodes"}
 	case r == Create && owner != nil && controllerAccounts[owner.Kind] != "":
 		groups = []string{"system:serviceaccounts", "system:serviceaccounts:kube-system"}
 		return "system:serviceaccount:kube-system:" + controllerAccounts[owner.Kind], groups

@@ -15,7 +15,7 @@ import (
 )
 
 // withDefaultResources gives each container the requests and limits that it lacks, from its namespace's LimitRanges.
-func (c *Chain) withDefaultResources(pod *corev1.Pod, template *corev1.PodSpec) *corev1.Pod {
+func (c *Chain) withDefaultResources(pod *cluster.Pod, template *corev1.PodSpec) *cluster.Pod {
 	ranges, stale := c.limitRanges[pod.Namespace], c.hasStaleDefaults(pod)
 	if len(ranges) == 0 && !stale {
 		return pod
@@ -39,7 +39,7 @@ func (c *Chain) withDefaultResources(pod *corev1.Pod, template *corev1.PodSpec) 
 	}
 	initContainers, containers := update(pod.Spec.InitContainers), update(pod.Spec.Containers)
 	if changed {
-		pod = shallowCopy(pod)
+		pod = pod.Copy()
 		pod.Spec.InitContainers, pod.Spec.Containers = initContainers, containers
 	}
 	return pod
@@ -47,7 +47,7 @@ func (c *Chain) withDefaultResources(pod *corev1.Pod, template *corev1.PodSpec) 
 
 // hasStaleDefaults reports a pod that got defaults from LimitRanges which have changed since. Other pods keep
 // their values, since a webhook may have replaced the defaults, and would do so again.
-func (c *Chain) hasStaleDefaults(pod *corev1.Pod) bool {
+func (c *Chain) hasStaleDefaults(pod *cluster.Pod) bool {
 	gotDefaults := pod.Annotations[cluster.LimitRangerAnnotation] != "" && pod.Annotations[cluster.VPAAnnotation] == ""
 	if !gotDefaults || !c.snapshot.Has(cluster.LimitRanges) {
 		return false
@@ -123,7 +123,7 @@ func withMissing(list, defaults corev1.ResourceList) corev1.ResourceList {
 	return list
 }
 
-func (c *Chain) refuseResources(pod *corev1.Pod) []Refusal {
+func (c *Chain) refuseResources(pod *cluster.Pod) []Refusal {
 	var refusals []Refusal
 	for _, limits := range c.limitRanges[pod.Namespace] {
 		for _, item := range limits.Spec.Limits {
@@ -136,15 +136,15 @@ func (c *Chain) refuseResources(pod *corev1.Pod) []Refusal {
 	return refusals
 }
 
-func faultsUnder(item corev1.LimitRangeItem, pod *corev1.Pod) (faults []string) {
+func faultsUnder(item corev1.LimitRangeItem, pod *cluster.Pod) (faults []string) {
 	switch item.Type {
 	case corev1.LimitTypeContainer:
-		for _, container := range allContainers(&pod.Spec) {
+		for _, container := range allContainers(pod.Spec) {
 			faults = append(faults, outOfRange(item, "the container "+container.Name, container.Resources)...)
 		}
 	case corev1.LimitTypePod:
 		options := resourcehelper.PodResourcesOptions{ExcludeOverhead: true}
-		total := corev1.ResourceRequirements{Requests: resourcehelper.PodRequests(pod, options), Limits: resourcehelper.PodLimits(pod, options)}
+		total := corev1.ResourceRequirements{Requests: resourcehelper.PodRequests(pod.ToV1(), options), Limits: resourcehelper.PodLimits(pod.ToV1(), options)}
 		faults = outOfRange(item, "the pod", total)
 	}
 	return faults

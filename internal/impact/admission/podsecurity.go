@@ -1,15 +1,16 @@
 package admission
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // refuseSecurity applies the Pod Security level that the namespace's labels enforce. The API server's
 // own defaults and exemptions cannot be read.
-func (c *Chain) refuseSecurity(pod *corev1.Pod) []Refusal {
+func (c *Chain) refuseSecurity(pod *cluster.Pod) []Refusal {
 	namespace := c.namespaces[pod.Namespace]
 	if namespace == nil || namespace.Labels[api.EnforceLevelLabel] == "" {
 		return nil
@@ -24,7 +25,7 @@ func (c *Chain) refuseSecurity(pod *corev1.Pod) []Refusal {
 	}
 	// A label that is not valid gives the strictest policy, as it does in the API server.
 	levels, _ := api.PolicyToEvaluate(namespace.Labels, api.Policy{Enforce: api.LevelVersion{Version: api.LatestVersion()}})
-	result := policy.AggregateCheckResults(c.podSecurity.EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec))
+	result := policy.AggregateCheckResults(c.podSecurity.EvaluatePod(levels.Enforce, &pod.ObjectMeta, pod.Spec))
 	if result.Allowed {
 		return nil
 	}

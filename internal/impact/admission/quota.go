@@ -9,10 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // Swap is a pod that goes, and the pod that is made in its place. Old is nil if none goes.
-type Swap struct{ Old, New *corev1.Pod }
+type Swap struct{ Old, New *cluster.Pod }
 
 // QuotaRefusals returns, for each swap, the quotas that may have no room for its new pod once all the old ones have freed their share.
 // Like the API server, it takes a quota's limits and use from its status.
@@ -65,11 +67,11 @@ var mustSpecify = []corev1.ResourceName{
 	corev1.ResourceMemory, corev1.ResourceRequestsMemory, corev1.ResourceLimitsMemory,
 }
 
-func refuseUnspecified(quota *corev1.ResourceQuota, pod *corev1.Pod) []Refusal {
-	if resourcehelper.IsPodLevelResourcesSet(pod) {
+func refuseUnspecified(quota *corev1.ResourceQuota, pod *cluster.Pod) []Refusal {
+	if resourcehelper.IsPodLevelResourcesSet(pod.ToV1()) {
 		return nil
 	}
-	for _, container := range allContainers(&pod.Spec) {
+	for _, container := range allContainers(pod.Spec) {
 		stated := usage(container.Resources.Requests, container.Resources.Limits)
 		var lacks []string
 		for _, name := range mustSpecify {
@@ -86,7 +88,7 @@ func refuseUnspecified(quota *corev1.ResourceQuota, pod *corev1.Pod) []Refusal {
 }
 
 // usageUnder returns nil for a pod that is outside the quota's scopes.
-func usageUnder(quota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceList {
+func usageUnder(quota *corev1.ResourceQuota, pod *cluster.Pod) corev1.ResourceList {
 	if pod == nil {
 		return nil
 	}
@@ -103,7 +105,7 @@ func usageUnder(quota *corev1.ResourceQuota, pod *corev1.Pod) corev1.ResourceLis
 		}
 	}
 	var options resourcehelper.PodResourcesOptions
-	return usage(resourcehelper.PodRequests(pod, options), resourcehelper.PodLimits(pod, options))
+	return usage(resourcehelper.PodRequests(pod.ToV1(), options), resourcehelper.PodLimits(pod.ToV1(), options))
 }
 
 // usage names a pod's resources as a quota does.
@@ -124,7 +126,7 @@ func usage(requests, limits corev1.ResourceList) corev1.ResourceList {
 	return used
 }
 
-func inScope(pod *corev1.Pod, r corev1.ScopedResourceSelectorRequirement) bool {
+func inScope(pod *cluster.Pod, r corev1.ScopedResourceSelectorRequirement) bool {
 	switch r.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating:
 		return pod.Spec.ActiveDeadlineSeconds != nil
@@ -151,9 +153,9 @@ func inScope(pod *corev1.Pod, r corev1.ScopedResourceSelectorRequirement) bool {
 	}
 }
 
-func bestEffort(pod *corev1.Pod) bool {
+func bestEffort(pod *cluster.Pod) bool {
 	options := resourcehelper.PodResourcesOptions{ExcludeOverhead: true}
-	for _, list := range []corev1.ResourceList{resourcehelper.PodRequests(pod, options), resourcehelper.PodLimits(pod, options)} {
+	for _, list := range []corev1.ResourceList{resourcehelper.PodRequests(pod.ToV1(), options), resourcehelper.PodLimits(pod.ToV1(), options)} {
 		if !list.Cpu().IsZero() || !list.Memory().IsZero() {
 			return false
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -117,14 +116,14 @@ func lists[T ~string](list []T, item T) bool {
 }
 
 // Calls reports whether the API server sends a request about a pod to a webhook.
-func (c *Chain) Calls(w *Webhook, request Request, pod *corev1.Pod) Match {
+func (c *Chain) Calls(w *Webhook, request Request, pod *cluster.Pod) Match {
 	if !c.selects(w, request, pod) {
 		return No
 	}
 	return w.conditions.match(request, pod)
 }
 
-func (c *Chain) selects(w *Webhook, request Request, pod *corev1.Pod) bool {
+func (c *Chain) selects(w *Webhook, request Request, pod *cluster.Pod) bool {
 	if !slices.Contains(w.requests, request) {
 		return false
 	}
@@ -139,7 +138,7 @@ func (c *Chain) selects(w *Webhook, request Request, pod *corev1.Pod) bool {
 }
 
 // MayMutate reports whether a webhook may have changed a pod as it was made.
-func (c *Chain) MayMutate(pod *corev1.Pod) bool {
+func (c *Chain) MayMutate(pod *cluster.Pod) bool {
 	return !c.snapshot.Has(cluster.MutatingWebhooks) ||
 		slices.ContainsFunc(c.webhooks, func(w *Webhook) bool { return w.mutates && c.selects(w, Create, pod) })
 }

@@ -12,15 +12,15 @@ import (
 
 // Idle returns a pod for each template that may have none now, and will be used: that of a CronJob, of a workload
 // at zero, and of a Deployment whose update is yet to finish. cluster.Workload of such a pod names the template's holder.
-func (c *Controllers) Idle() []*corev1.Pod {
-	var pods []*corev1.Pod
+func (c *Controllers) Idle() []*cluster.Pod {
+	var pods []*cluster.Pod
 	add := func(kind string, holder metav1.Object, template *corev1.PodTemplateSpec, name string, volumes []corev1.Volume) {
 		if holder.GetDeletionTimestamp() != nil || len(template.Spec.Containers) == 0 {
 			return
 		}
 		owner := metav1.OwnerReference{Kind: kind, Name: holder.GetName(), Controller: new(true)}
 		like := metav1.ObjectMeta{Namespace: holder.GetNamespace(), Name: name, OwnerReferences: []metav1.OwnerReference{owner}}
-		pod := fromTemplate(template, &corev1.Pod{ObjectMeta: like}, "")
+		pod := fromTemplate(template, &cluster.Pod{ObjectMeta: like}, "")
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volumes...)
 		pods = append(pods, c.chain.Mutate(pod, &template.Spec))
 	}

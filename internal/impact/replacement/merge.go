@@ -7,16 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // merge is a three-way merge. The pod was made from original, and whatever else it has was added on the way.
 // It returns the pod with the changes from original to current, or the same pod if there are none.
-func merge(original, pod, current *corev1.Pod) *corev1.Pod {
-	merged := *pod
+func merge(original, pod, current *cluster.Pod) *cluster.Pod {
+	merged := pod.Copy()
 	merged.Labels = mergeMaps(original.Labels, pod.Labels, current.Labels)
 	merged.Annotations = mergeMaps(original.Annotations, pod.Annotations, current.Annotations)
 
-	was, spec, now := &original.Spec, &merged.Spec, &current.Spec
+	was, spec, now := original.Spec, merged.Spec, current.Spec
 	spec.NodeSelector = mergeMaps(was.NodeSelector, spec.NodeSelector, now.NodeSelector)
 	spec.Affinity = mergeAffinity(was.Affinity, spec.Affinity, now.Affinity)
 	spec.Tolerations = mergeLists(was.Tolerations, spec.Tolerations, now.Tolerations, tolerationKey, pick)
@@ -52,10 +54,10 @@ func merge(original, pod, current *corev1.Pod) *corev1.Pod {
 	if !ptr.Equal(spec.RuntimeClassName, pod.Spec.RuntimeClassName) {
 		spec.Overhead = nil
 	}
-	if maps.Equal(merged.Labels, pod.Labels) && maps.Equal(merged.Annotations, pod.Annotations) && same(spec, &pod.Spec) {
+	if maps.Equal(merged.Labels, pod.Labels) && maps.Equal(merged.Annotations, pod.Annotations) && same(spec, pod.Spec) {
 		return pod
 	}
-	return &merged
+	return merged
 }
 
 func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }

@@ -76,7 +76,7 @@ func New(s *cluster.Snapshot, chain *admission.Chain) *Controllers {
 }
 
 // Next returns a pod's replacement, which keeps its name, UID, node and status. It returns the same pod if nothing would differ.
-func (c *Controllers) Next(pod *corev1.Pod) *corev1.Pod {
+func (c *Controllers) Next(pod *cluster.Pod) *cluster.Pod {
 	t := c.templateOf(pod)
 	if t.current == nil {
 		return c.chain.Mutate(pod, nil)
@@ -85,24 +85,24 @@ func (c *Controllers) Next(pod *corev1.Pod) *corev1.Pod {
 }
 
 // TemplateMovedOn reports whether a pod's template now differs from it in more than its images and labels.
-func (c *Controllers) TemplateMovedOn(pod *corev1.Pod) bool {
+func (c *Controllers) TemplateMovedOn(pod *cluster.Pod) bool {
 	t := c.templateOf(pod)
-	return t.edited && !sameButForImages(&c.chain.Mutate(pod, &t.current.Spec).Spec, &c.Next(pod).Spec)
+	return t.edited && !sameButForImages(c.chain.Mutate(pod, &t.current.Spec).Spec, c.Next(pod).Spec)
 }
 
-func (c *Controllers) withTemplate(pod *corev1.Pod, t template) *corev1.Pod {
+func (c *Controllers) withTemplate(pod *cluster.Pod, t template) *cluster.Pod {
 	// A pod's generation counts the changes to its spec, such as a resize in place.
 	if !t.edited && pod.Generation <= 1 {
 		return pod
 	}
-	var original *corev1.Pod
+	var original *cluster.Pod
 	switch {
 	case t.original != nil:
 		original = fromTemplate(t.original, pod, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
 	case !c.chain.MayMutate(pod):
 		original = withoutAdditions(pod)
 	case t.edited:
-		original = &corev1.Pod{} // Whatever the template lacks may be a webhook's, and so it stays.
+		original = &cluster.Pod{Spec: &corev1.PodSpec{}} // Whatever the template lacks may be a webhook's, and so it stays.
 	default:
 		return pod
 	}
@@ -110,7 +110,7 @@ func (c *Controllers) withTemplate(pod *corev1.Pod, t template) *corev1.Pod {
 }
 
 // templateOf returns the zero template if the pod's controller is not known.
-func (c *Controllers) templateOf(pod *corev1.Pod) template {
+func (c *Controllers) templateOf(pod *cluster.Pod) template {
 	if set := c.StatefulSet(pod); set != nil {
 		return c.statefulTemplate(set, pod)
 	}
@@ -121,7 +121,7 @@ func (c *Controllers) templateOf(pod *corev1.Pod) template {
 }
 
 // builtInController tells Kubernetes' own controllers from those of the same kind in other API groups, such as OpenKruise's.
-func builtInController(pod *corev1.Pod) *metav1.OwnerReference {
+func builtInController(pod *cluster.Pod) *metav1.OwnerReference {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || strings.Contains(owner.APIVersion, ".") {
 		return nil
@@ -130,7 +130,7 @@ func builtInController(pod *corev1.Pod) *metav1.OwnerReference {
 }
 
 // StatefulSet returns the one that controls a pod, or nil.
-func (c *Controllers) StatefulSet(pod *corev1.Pod) *appsv1.StatefulSet {
+func (c *Controllers) StatefulSet(pod *cluster.Pod) *appsv1.StatefulSet {
 	owner := builtInController(pod)
 	if owner == nil || owner.Kind != "StatefulSet" {
 		return nil
@@ -138,7 +138,7 @@ func (c *Controllers) StatefulSet(pod *corev1.Pod) *appsv1.StatefulSet {
 	return c.statefulSets[types.NamespacedName{Namespace: pod.Namespace, Name: owner.Name}]
 }
 
-func (c *Controllers) statefulTemplate(set *appsv1.StatefulSet, pod *corev1.Pod) template {
+func (c *Controllers) statefulTemplate(set *appsv1.StatefulSet, pod *cluster.Pod) template {
 	had := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
 	t := template{current: &set.Spec.Template, revision: set.Status.UpdateRevision}
 	// Until its controller has seen an edit, the status names the revision before it.
@@ -158,7 +158,7 @@ func (c *Controllers) statefulTemplate(set *appsv1.StatefulSet, pod *corev1.Pod)
 }
 
 // belowPartition reports a pod that a rolling update makes again from the revision before the update.
-func belowPartition(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+func belowPartition(set *appsv1.StatefulSet, pod *cluster.Pod) bool {
 	strategy := set.Spec.UpdateStrategy
 	switch {
 	case strategy.RollingUpdate != nil:

@@ -20,13 +20,15 @@ var controllerLabels = []string{
 }
 
 // fromTemplate returns the pod that a template gives, with the name, the owner and the controller's labels of another.
-func fromTemplate(template *corev1.PodTemplateSpec, like *corev1.Pod, revision string) *corev1.Pod {
-	pod := &corev1.Pod{
+func fromTemplate(template *corev1.PodTemplateSpec, like *cluster.Pod, revision string) *cluster.Pod {
+	template = template.DeepCopy()
+	template.Spec.NodeName = "" // A Snapshot's template also has it as an affinity.
+	pod := &cluster.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: like.Namespace, Name: like.Name, OwnerReferences: like.OwnerReferences,
 			Labels: map[string]string{}, Annotations: template.Annotations,
 		},
-		Spec: *template.Spec.DeepCopy(),
+		Spec: &template.Spec,
 	}
 	maps.Copy(pod.Labels, template.Labels)
 	for _, key := range controllerLabels {
@@ -37,7 +39,6 @@ func fromTemplate(template *corev1.PodTemplateSpec, like *corev1.Pod, revision s
 	if revision != "" {
 		pod.Labels[appsv1.ControllerRevisionHashLabelKey] = revision
 	}
-	pod.Spec.NodeName = "" // A Snapshot's template also has it as an affinity.
 	cluster.SetPodDefaults(pod)
 	resolveLabelKeys(pod)
 	tolerateExtendedResources(pod)
@@ -45,7 +46,7 @@ func fromTemplate(template *corev1.PodTemplateSpec, like *corev1.Pod, revision s
 }
 
 // resolveLabelKeys merges matchLabelKeys and mismatchLabelKeys into the selectors of required terms, as the API server does.
-func resolveLabelKeys(pod *corev1.Pod) {
+func resolveLabelKeys(pod *cluster.Pod) {
 	affinity := pod.Spec.Affinity
 	if affinity == nil {
 		return
@@ -72,8 +73,8 @@ func requiredTerms(affinity *corev1.PodAffinity) []corev1.PodAffinityTerm {
 }
 
 // tolerateExtendedResources stands for the ExtendedResourceToleration plugin, which EKS and GKE run.
-func tolerateExtendedResources(pod *corev1.Pod) {
-	for _, name := range slices.Sorted(maps.Keys(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))) {
+func tolerateExtendedResources(pod *cluster.Pod) {
+	for _, name := range slices.Sorted(maps.Keys(resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{}))) {
 		if strings.Contains(string(name), "/") {
 			toleration := corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
@@ -83,18 +84,18 @@ func tolerateExtendedResources(pod *corev1.Pod) {
 
 // withoutAdditions guesses at what the template gave a pod that no webhook has changed. That is
 // all but the API server's default tolerations, and a StatefulSet's claims.
-func withoutAdditions(pod *corev1.Pod) *corev1.Pod {
-	original := *pod
+func withoutAdditions(pod *cluster.Pod) *cluster.Pod {
+	original := pod.Copy()
 	original.Labels = nil // Operators label running pods, and budgets select by that.
 	original.Annotations = nil
 	original.Spec.Tolerations = slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t corev1.Toleration) bool {
 		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
 	original.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return isOwnClaim(pod, v) })
-	return &original
+	return original
 }
 
 // isOwnClaim reports a volume that comes from a StatefulSet's volumeClaimTemplates.
-func isOwnClaim(pod *corev1.Pod, v corev1.Volume) bool {
+func isOwnClaim(pod *cluster.Pod, v corev1.Volume) bool {
 	return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == v.Name+"-"+pod.Name
 }

@@ -13,17 +13,17 @@ import (
 // Objects are what a cluster is built from.
 type Objects struct {
 	Nodes      []*corev1.Node
-	Pods       []*corev1.Pod
+	Pods       []*cluster.Pod
 	DaemonSets []*appsv1.DaemonSet
 	Claims     []*corev1.PersistentVolumeClaim
 	Volumes    []*corev1.PersistentVolume
 	Namespaces []*corev1.Namespace
 	CSINodes   []*storagev1.CSINode
 	// Idle are pods that do not exist, and that are only ever asked whether they match.
-	Idle []*corev1.Pod
+	Idle []*cluster.Pod
 	// Next, if set, returns a running pod's replacement, and Admit a new DaemonSet pod as it is once admitted.
 	// Each returns the same pod if nothing differs.
-	Next, Admit func(*corev1.Pod) *corev1.Pod
+	Next, Admit func(*cluster.Pod) *cluster.Pod
 }
 
 // Cluster is a set of nodes and the pods placed on them.
@@ -110,7 +110,7 @@ func New(objects Objects) *Cluster {
 			p.groups = c.groups.of(p)
 		}
 		p.joinGroups()
-		if n := c.byName[p.Object.Spec.NodeName]; n != nil {
+		if n := c.byName[p.Object.NodeName]; n != nil {
 			c.Place(p, n)
 		}
 	}

@@ -8,12 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
 
 func TestAddStartsDaemons(t *testing.T) {
-	fromTemplate := func(pod *corev1.Pod) {
+	fromTemplate := func(pod *cluster.Pod) {
 		pod.Spec.HostNetwork = true
 		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80}}
 		pod.Spec.Containers[0].Resources.Limits = f.Resources("cpu=1")
@@ -79,8 +80,8 @@ func TestEvictedPodGetsNewEphemeralVolume(t *testing.T) {
 
 func TestUnknowns(t *testing.T) {
 	c := schedule.New(schedule.Objects{Pods: pods{
-		f.Pod("plain", "", func(pod *corev1.Pod) { pod.Spec.SchedulerName = corev1.DefaultSchedulerName }),
-		f.Pod("odd", "", f.Apart(zone, "not a key=x"), func(pod *corev1.Pod) {
+		f.Pod("plain", "", func(pod *cluster.Pod) { pod.Spec.SchedulerName = corev1.DefaultSchedulerName }),
+		f.Pod("odd", "", f.Apart(zone, "not a key=x"), func(pod *cluster.Pod) {
 			pod.Spec.SchedulerName = "volcano"
 			pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
 			pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}}
@@ -116,7 +117,7 @@ func TestExplain(t *testing.T) {
 	}
 	for _, tc := range []struct {
 		want string
-		pod  *corev1.Pod
+		pod  *cluster.Pod
 	}{
 		{"needs arch=amd64, which no available node has", f.Pod("x", "", f.Selects("arch=amd64,"+zone+"=a"))},
 		{"does not tolerate the taint gpu:NoSchedule", f.Pod("x", "", f.Selects(zone+"=b"))},

@@ -64,17 +64,17 @@ func (c *Cluster) DaemonSetRefusals(n *Node) map[*appsv1.DaemonSet]*Reason {
 }
 
 // daemonPod returns a DaemonSet's pod with what its controller and the API server add to the template.
-func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
-	pod := &corev1.Pod{
+func daemonPod(set *appsv1.DaemonSet) *cluster.Pod {
+	pod := &cluster.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       set.Namespace,
 			Name:            set.Name,
 			Labels:          set.Spec.Template.Labels,
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))},
 		},
-		Spec: *set.Spec.Template.Spec.DeepCopy(),
+		Spec: set.Spec.Template.Spec.DeepCopy(),
 	}
-	spec := &pod.Spec
+	spec := pod.Spec
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
@@ -91,6 +91,6 @@ func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
 }
 
 // endsWithNode reports whether a pod is a DaemonSet's or a mirror pod.
-func endsWithNode(pod *corev1.Pod) bool {
+func endsWithNode(pod *cluster.Pod) bool {
 	return cluster.MirrorPod(pod) || cluster.ControlledBy(pod, "DaemonSet")
 }

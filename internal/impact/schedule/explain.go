@@ -3,7 +3,7 @@ package schedule
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // Check returns nil if a pod fits a node, or else the first rule that it
@@ -114,7 +114,7 @@ func (c *Cluster) shortage(p *Pod, nodes []*Node) *Reason {
 }
 
 // podInDomainOf returns a counted pod in the same domain as a node.
-func (t *domainCounter) podInDomainOf(n *Node) *corev1.Pod {
+func (t *domainCounter) podInDomainOf(n *Node) *cluster.Pod {
 	for _, p := range t.group.pods {
 		if p.node != nil && t.domain(p.node) == t.domain(n) {
 			return p.Object

@@ -9,6 +9,8 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // filter is the nodes that pass a test of their own name, labels or taints.
@@ -161,7 +163,7 @@ func fingerprint(value interface{ Marshal() ([]byte, error) }) string {
 	return string(encoded)
 }
 
-func controller(pod *corev1.Pod) metav1.OwnerReference {
+func controller(pod *cluster.Pod) metav1.OwnerReference {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		return *owner
 	}

@@ -1,10 +1,10 @@
 package schedule
 
-import corev1 "k8s.io/api/core/v1"
+import "github.com/poolwright/poolwright/internal/cluster"
 
 // addNext compiles a pod's replacement, since nodes and groups must know every resource and selector from the start.
-func (c *Cluster) addNext(p *Pod, next func(*corev1.Pod) *corev1.Pod) {
-	if next == nil || p.endsWithNode || p.Object.Spec.NodeName == "" {
+func (c *Cluster) addNext(p *Pod, next func(*cluster.Pod) *cluster.Pod) {
+	if next == nil || p.endsWithNode || p.Object.NodeName == "" {
 		return
 	}
 	if replacement := next(p.Object); replacement != p.Object {
@@ -14,7 +14,7 @@ func (c *Cluster) addNext(p *Pod, next func(*corev1.Pod) *corev1.Pod) {
 }
 
 // Next returns what Object will be once the pod is evicted.
-func (p *Pod) Next() *corev1.Pod { return p.restarted().Object }
+func (p *Pod) Next() *cluster.Pod { return p.restarted().Object }
 
 // Idle returns the pods of Objects.Idle. The slice must not be modified.
 func (c *Cluster) Idle() []*Pod { return c.idle }

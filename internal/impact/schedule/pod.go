@@ -3,7 +3,6 @@ package schedule
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 )
@@ -11,7 +10,7 @@ import (
 // Pod is a pod of the cluster, placed or not.
 type Pod struct {
 	// Original is the pod as it was given. So is Object, until Evict makes that the replacement. Its spec.nodeName is never updated.
-	Object, Original *corev1.Pod
+	Object, Original *cluster.Pod
 	*compiled
 	// next is nil unless the pod's replacement differs from it, and is yet to be made.
 	next *Pod
@@ -42,18 +41,18 @@ type compiled struct {
 	level *priorityLevel
 }
 
-func (c *Cluster) compile(pod *corev1.Pod) *compiled {
+func (c *Cluster) compile(pod *cluster.Pod) *compiled {
 	shared := &compiled{workload: cluster.Workload(pod), endsWithNode: endsWithNode(pod), ports: hostPorts(pod), rules: c.rulesOf(pod)}
 	if !shared.endsWithNode {
-		shared.level = c.levelOf(corev1helpers.PodPriority(pod))
+		shared.level = c.levelOf(pod.Priority())
 	}
 	shared.requested, shared.nonZero = c.resources.requestedBy(pod)
 	return shared
 }
 
-func (c *Cluster) newPod(pod *corev1.Pod) *Pod { return c.newReplica(pod, c.compile(pod)) }
+func (c *Cluster) newPod(pod *cluster.Pod) *Pod { return c.newReplica(pod, c.compile(pod)) }
 
-func (c *Cluster) newReplica(pod *corev1.Pod, shared *compiled) *Pod {
+func (c *Cluster) newReplica(pod *cluster.Pod, shared *compiled) *Pod {
 	return &Pod{
 		Object: pod, Original: pod, compiled: shared,
 		mounts: c.storage.mounts(pod), resizing: c.resources.heldInResize(pod),

@@ -4,12 +4,14 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 const anyAddress = "0.0.0.0"
 
 // hostPorts returns the ports that a pod holds for as long as it runs, with their defaults.
-func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
+func hostPorts(pod *cluster.Pod) []corev1.ContainerPort {
 	var ports []corev1.ContainerPort
 	collect := func(container *corev1.Container) {
 		for _, port := range container.Ports {

@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // maxPreemptionCandidates is how many nodes are compared before a pod preempts on one.
@@ -41,9 +42,9 @@ func (l *priorityLevel) count(n *Node, sign int) {
 }
 
 // Priority returns the pod's priority.
-func (p *Pod) Priority() int32 { return corev1helpers.PodPriority(p.Object) }
+func (p *Pod) Priority() int32 { return p.Object.Priority() }
 
-func startTime(pod *corev1.Pod) int64 {
+func startTime(pod *cluster.Pod) int64 {
 	if pod.Status.StartTime == nil {
 		return notStarted
 	}

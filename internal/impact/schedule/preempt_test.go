@@ -13,13 +13,13 @@ import (
 )
 
 func TestFindVictims(t *testing.T) {
-	pod := func(name, node, cpu string, priority int32, edits ...f.Edit) *corev1.Pod {
+	pod := func(name, node, cpu string, priority int32, edits ...f.Edit) *cluster.Pod {
 		return f.Pod(name, node, append(edits, f.Wants("cpu="+cpu), f.Priority(priority))...)
 	}
 	started := func(at int64) f.Edit {
-		return func(pod *corev1.Pod) { pod.Status.StartTime = new(metav1.Unix(at, 0)) }
+		return func(pod *cluster.Pod) { pod.Status.StartTime = new(metav1.Unix(at, 0)) }
 	}
-	never := func(pod *corev1.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) }
+	never := func(pod *cluster.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) }
 	port, full := f.Listens("", 80, "TCP"), pod("full", "n2", "4", 100)
 	for _, tc := range []struct {
 		name string

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // hardPodAffinityWeight is how much a placed pod's required affinity draws the pods that it selects.
@@ -43,7 +45,7 @@ type weightedFilter struct {
 }
 
 // readPodPreferences notes each term on the group that it selects too, since the scheduler applies it both ways.
-func (r *rules) readPodPreferences(gs *podGroups, pod *corev1.Pod) {
+func (r *rules) readPodPreferences(gs *podGroups, pod *cluster.Pod) {
 	attract := func(term corev1.PodAffinityTerm, weight int32) weightedTerm {
 		selected := weightedTerm{gs.matching(r.podTerm(pod, term)), term.TopologyKey, int64(weight)}
 		if holders := gs.holdersOf(selected); !slices.Contains(r.holds, holders) {
@@ -80,7 +82,7 @@ func (gs *podGroups) holdersOf(term weightedTerm) *podGroup {
 }
 
 // replicasOf returns the group that the scheduler spreads a pod among by default, or nil.
-func (gs *podGroups) replicasOf(pod *corev1.Pod) *podGroup {
+func (gs *podGroups) replicasOf(pod *cluster.Pod) *podGroup {
 	owner := controller(pod)
 	if owner.Kind != "ReplicaSet" && owner.Kind != "StatefulSet" && owner.Kind != "ReplicationController" {
 		return nil

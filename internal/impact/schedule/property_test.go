@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
@@ -70,11 +71,11 @@ func TestResetIsAsGoodAsNew(t *testing.T) {
 	}
 	for seed := range uint64(60) {
 		g := generator{rand.New(rand.NewPCG(seed, 1))}
-		objects, next := g.objects(2+g.IntN(5)), map[*corev1.Pod]*corev1.Pod{}
+		objects, next := g.objects(2+g.IntN(5)), map[*cluster.Pod]*cluster.Pod{}
 		for _, pod := range objects.Pods {
 			next[pod] = pick(g, pod, pod, g.pod(pick(g, "web", "db")))
 		}
-		objects.Next = func(pod *corev1.Pod) *corev1.Pod { return next[pod] }
+		objects.Next = func(pod *cluster.Pod) *cluster.Pod { return next[pod] }
 		objects.DaemonSets = append(objects.DaemonSets, f.DaemonSet("cni", f.Wants("cpu=100m")))
 		c, want := schedule.New(objects), describe(schedule.New(objects))
 		c.Save()
@@ -125,7 +126,7 @@ func (g generator) objects(size int) schedule.Objects {
 		for j := range 1 + g.IntN(4) {
 			pod := template.DeepCopy()
 			pod.Name, pod.Labels["rev"] = fmt.Sprintf("%s-%d-%d", pod.Name, i, j), pick(g, "1", "2")
-			pod.Spec.NodeName = pick(g, pick(g, objects.Nodes...).Name, pick(g, objects.Nodes...).Name, "")
+			pod.NodeName = pick(g, pick(g, objects.Nodes...).Name, pick(g, objects.Nodes...).Name, "")
 			if g.oneIn(6) {
 				f.Terminating(pod)
 			}
@@ -144,7 +145,7 @@ func (g generator) node(name string) *corev1.Node {
 	return node
 }
 
-func (g generator) pod(app string) *corev1.Pod {
+func (g generator) pod(app string) *cluster.Pod {
 	selector := func() *metav1.LabelSelector {
 		expression := func(operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
 			return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{

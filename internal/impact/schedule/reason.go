@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // Rule is one of the scheduler's hard rules. They are applied in this order.
@@ -45,7 +47,7 @@ type Reason struct {
 	Claim, Driver         string
 	Selector, TopologyKey string
 	MaxSkew               int
-	Other                 *corev1.Pod
+	Other                 *cluster.Pod
 
 	// Only Explain and Mismatch set these. ConfinedTo is where a volume confines the pod, and
 	// Narrowed says that selectors or taints ruled out some nodes.

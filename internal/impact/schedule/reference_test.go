@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
 
@@ -17,29 +18,29 @@ type reference struct {
 	objects schedule.Objects
 	nodes   map[string]*corev1.Node
 	closed  map[string]bool
-	on      map[*corev1.Pod]string
-	evicted map[*corev1.Pod]bool
+	on      map[*cluster.Pod]string
+	evicted map[*cluster.Pod]bool
 }
 
 func newReference(objects schedule.Objects) *reference {
-	r := &reference{objects, map[string]*corev1.Node{}, map[string]bool{}, map[*corev1.Pod]string{}, map[*corev1.Pod]bool{}}
+	r := &reference{objects, map[string]*corev1.Node{}, map[string]bool{}, map[*cluster.Pod]string{}, map[*cluster.Pod]bool{}}
 	for _, node := range objects.Nodes {
 		r.nodes[node.Name] = node.DeepCopy()
 	}
 	for _, pod := range objects.Pods {
-		if pod.Spec.NodeName != "" {
-			r.on[pod] = pod.Spec.NodeName
+		if pod.NodeName != "" {
+			r.on[pod] = pod.NodeName
 		}
 	}
 	return r
 }
 
-func (r *reference) evict(pod *corev1.Pod) {
+func (r *reference) evict(pod *cluster.Pod) {
 	delete(r.on, pod)
 	r.evicted[pod] = true
 }
 
-func (r *reference) fits(pod *corev1.Pod, name string) bool {
+func (r *reference) fits(pod *cluster.Pod, name string) bool {
 	if on, ok := r.on[pod]; ok {
 		delete(r.on, pod)
 		defer func() { r.on[pod] = on }()
@@ -57,19 +58,19 @@ func (r *reference) fits(pod *corev1.Pod, name string) bool {
 		r.near(pod, node) && r.apart(pod, node) && r.spreads(pod, node)
 }
 
-func selects(pod *corev1.Pod, node *corev1.Node) bool {
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+func selects(pod *cluster.Pod, node *corev1.Node) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod.ToV1()).Match(node)
 	return matches
 }
 
-func tolerates(pod *corev1.Pod, taints ...corev1.Taint) bool {
+func tolerates(pod *cluster.Pod, taints ...corev1.Taint) bool {
 	return !slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
 			!slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == taint.Key })
 	})
 }
 
-func hasRoom(pod *corev1.Pod, node *corev1.Node, here pods) bool {
+func hasRoom(pod *cluster.Pod, node *corev1.Node, here pods) bool {
 	for name, request := range pod.Spec.Containers[0].Resources.Requests {
 		total := request.DeepCopy()
 		for _, other := range here {
@@ -82,7 +83,7 @@ func hasRoom(pod *corev1.Pod, node *corev1.Node, here pods) bool {
 	return int64(len(here)) < node.Status.Allocatable.Pods().Value()
 }
 
-func portsFree(pod *corev1.Pod, here pods) bool {
+func portsFree(pod *cluster.Pod, here pods) bool {
 	for _, other := range here {
 		for _, a := range other.Spec.Containers[0].Ports {
 			for _, b := range pod.Spec.Containers[0].Ports {
@@ -95,7 +96,7 @@ func portsFree(pod *corev1.Pod, here pods) bool {
 	return true
 }
 
-func (r *reference) mounts(pod *corev1.Pod, node *corev1.Node, here pods) bool {
+func (r *reference) mounts(pod *cluster.Pod, node *corev1.Node, here pods) bool {
 	attached := map[string]bool{}
 	for _, other := range here {
 		for _, v := range other.Spec.Volumes {
@@ -117,7 +118,7 @@ func matches(selector *metav1.LabelSelector, set labels.Set) bool {
 	return parsed.Matches(set)
 }
 
-func (r *reference) names(owner *corev1.Pod, term corev1.PodAffinityTerm, pod *corev1.Pod) bool {
+func (r *reference) names(owner *cluster.Pod, term corev1.PodAffinityTerm, pod *cluster.Pod) bool {
 	var namespaceLabels labels.Set
 	for _, namespace := range r.objects.Namespaces {
 		if namespace.Name == pod.Namespace {
@@ -133,12 +134,12 @@ func together(key string, a, b *corev1.Node) bool {
 	return a.Labels[key] != "" && a.Labels[key] == b.Labels[key]
 }
 
-func (r *reference) near(pod *corev1.Pod, node *corev1.Node) bool {
+func (r *reference) near(pod *cluster.Pod, node *corev1.Node) bool {
 	if pod.Spec.Affinity == nil {
 		return true
 	}
 	terms := pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	wanted := func(other *corev1.Pod) bool {
+	wanted := func(other *cluster.Pod) bool {
 		return !slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool { return !r.names(pod, term, other) })
 	}
 	satisfied, anywhere := true, false
@@ -157,9 +158,9 @@ func (r *reference) near(pod *corev1.Pod, node *corev1.Node) bool {
 	return satisfied || !anywhere && wanted(pod)
 }
 
-func (r *reference) apart(pod *corev1.Pod, node *corev1.Node) bool {
+func (r *reference) apart(pod *cluster.Pod, node *corev1.Node) bool {
 	for other, on := range r.on {
-		for _, pair := range [][2]*corev1.Pod{{pod, other}, {other, pod}} {
+		for _, pair := range [][2]*cluster.Pod{{pod, other}, {other, pod}} {
 			if pair[0].Spec.Affinity == nil {
 				continue
 			}
@@ -173,7 +174,7 @@ func (r *reference) apart(pod *corev1.Pod, node *corev1.Node) bool {
 	return true
 }
 
-func (r *reference) spreads(pod *corev1.Pod, node *corev1.Node) bool {
+func (r *reference) spreads(pod *cluster.Pod, node *corev1.Node) bool {
 	constraints := pod.Spec.TopologySpreadConstraints
 	unlabelled := func(n *corev1.Node) bool {
 		return slices.ContainsFunc(constraints, func(c corev1.TopologySpreadConstraint) bool { return n.Labels[c.TopologyKey] == "" })
@@ -182,7 +183,7 @@ func (r *reference) spreads(pod *corev1.Pod, node *corev1.Node) bool {
 		return policy != nil && *policy == value
 	}
 	for _, c := range constraints {
-		selected := func(other *corev1.Pod) bool {
+		selected := func(other *cluster.Pod) bool {
 			return matches(c.LabelSelector, other.Labels) && (c.MatchLabelKeys == nil || other.Labels["rev"] == pod.Labels["rev"])
 		}
 		empty := c.LabelSelector != nil && c.LabelSelector.Size() == 0 && c.MatchLabelKeys == nil

@@ -56,7 +56,7 @@ var defaultRequests = corev1.ResourceList{
 	corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("200Mi"),
 }
 
-func nonZeroOf(pod *corev1.Pod, requested requestList) nonZeroRequests {
+func nonZeroOf(pod *cluster.Pod, requested requestList) nonZeroRequests {
 	omitsOne := func(c corev1.Container) bool {
 		_, hasCPU := c.Resources.Requests[corev1.ResourceCPU]
 		_, hasMemory := c.Resources.Requests[corev1.ResourceMemory]
@@ -65,7 +65,7 @@ func nonZeroOf(pod *corev1.Pod, requested requestList) nonZeroRequests {
 	if !slices.ContainsFunc(pod.Spec.Containers, omitsOne) && !slices.ContainsFunc(pod.Spec.InitContainers, omitsOne) {
 		return nonZeroRequests{requested.get(cpu), requested.get(memory)}
 	}
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{NonMissingContainerRequests: defaultRequests})
+	requests := resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{NonMissingContainerRequests: defaultRequests})
 	return nonZeroRequests{requests.Cpu().MilliValue(), requests.Memory().Value()}
 }
 
@@ -78,21 +78,21 @@ func newResources() resources {
 	}
 }
 
-func (rs *resources) requestedBy(pod *corev1.Pod) (requestList, nonZeroRequests) {
+func (rs *resources) requestedBy(pod *cluster.Pod) (requestList, nonZeroRequests) {
 	key := ownerKey{pod.Namespace, controller(pod).Name}
 	last, ok := rs.lastByOwner[key]
-	if !ok || !sameRequests(last.spec, &pod.Spec) {
-		requested := rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
-		last = cachedRequests{&pod.Spec, requested, nonZeroOf(pod, requested)}
+	if !ok || !sameRequests(last.spec, pod.Spec) {
+		requested := rs.convert(pod.Spec, resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{}))
+		last = cachedRequests{pod.Spec, requested, nonZeroOf(pod, requested)}
 		rs.lastByOwner[key] = last
 	}
 	return last.requested, last.nonZero
 }
 
 // heldInResize returns what a pod takes up while it is being resized, and otherwise nil.
-func (rs *resources) heldInResize(pod *corev1.Pod) *requestList {
+func (rs *resources) heldInResize(pod *cluster.Pod) *requestList {
 	if resizing(pod.Spec.Containers, pod.Status.ContainerStatuses) || resizing(pod.Spec.InitContainers, pod.Status.InitContainerStatuses) {
-		return new(rs.convert(&pod.Spec, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})))
+		return new(rs.convert(pod.Spec, resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{UseStatusResources: true})))
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // rules are a pod's compiled constraints. Pods with the same constraints share them.
@@ -40,8 +42,8 @@ type spread struct {
 	honoursSelector, honoursTaints bool
 }
 
-func (c *Cluster) rulesOf(pod *corev1.Pod) *rules {
-	spec := &pod.Spec
+func (c *Cluster) rulesOf(pod *cluster.Pod) *rules {
+	spec := pod.Spec
 	// Most pods have no constraint but the default tolerations, so this saves building a key for them.
 	plain := len(spec.NodeSelector)+len(spec.TopologySpreadConstraints) == 0 && spec.Affinity == nil
 	if plain && c.lastPlainRules != nil && slices.EqualFunc(spec.Tolerations, c.lastPlainRules.spec.Tolerations, sameToleration) {
@@ -77,7 +79,7 @@ func (c *Cluster) rulesOf(pod *corev1.Pod) *rules {
 func sameToleration(a, b corev1.Toleration) bool { return a.MatchToleration(&b) }
 
 // readAffinity ignores matchLabelKeys, which the API server has merged into the selectors.
-func (r *rules) readAffinity(gs *podGroups, pod *corev1.Pod) {
+func (r *rules) readAffinity(gs *podGroups, pod *cluster.Pod) {
 	affinity := pod.Spec.Affinity
 	if affinity == nil {
 		return
@@ -105,7 +107,7 @@ func (r *rules) readAffinity(gs *podGroups, pod *corev1.Pod) {
 	}
 }
 
-func (r *rules) podTerm(pod *corev1.Pod, term corev1.PodAffinityTerm) podTerm {
+func (r *rules) podTerm(pod *cluster.Pod, term corev1.PodAffinityTerm) podTerm {
 	namespaces := term.Namespaces
 	if len(namespaces) == 0 && term.NamespaceSelector == nil {
 		namespaces = []string{pod.Namespace}
@@ -113,7 +115,7 @@ func (r *rules) podTerm(pod *corev1.Pod, term corev1.PodAffinityTerm) podTerm {
 	return podTerm{r.parse(term.LabelSelector), namespaces, r.parse(term.NamespaceSelector)}
 }
 
-func (r *rules) readSpread(gs *podGroups, pod *corev1.Pod) {
+func (r *rules) readSpread(gs *podGroups, pod *cluster.Pod) {
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
 		selector := r.parse(constraint.LabelSelector)
 		for _, label := range constraint.MatchLabelKeys {

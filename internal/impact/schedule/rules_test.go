@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
@@ -20,7 +21,7 @@ const (
 
 type (
 	nodes   = []*corev1.Node
-	pods    = []*corev1.Pod
+	pods    = []*cluster.Pod
 	volumes = []*corev1.PersistentVolume
 	edits   = []f.Edit
 )
@@ -96,7 +97,7 @@ func TestNodeSelection(t *testing.T) {
 }
 
 func initContainer(requests string, sidecar bool, ports ...corev1.ContainerPort) f.Edit {
-	return func(pod *corev1.Pod) {
+	return func(pod *cluster.Pod) {
 		container := corev1.Container{Ports: ports, Resources: corev1.ResourceRequirements{Requests: f.Resources(requests)}}
 		if sidecar {
 			container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -106,16 +107,16 @@ func initContainer(requests string, sidecar bool, ports ...corev1.ContainerPort)
 }
 
 func TestResources(t *testing.T) {
-	overhead := func(pod *corev1.Pod) { pod.Spec.Overhead = f.Resources("cpu=1m") }
-	podLevel := func(pod *corev1.Pod) {
+	overhead := func(pod *cluster.Pod) { pod.Spec.Overhead = f.Resources("cpu=1m") }
+	podLevel := func(pod *cluster.Pod) {
 		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: f.Resources("cpu=5")}
 	}
-	shrinking := func(pod *corev1.Pod) {
+	shrinking := func(pod *cluster.Pod) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 			Name: "main", Resources: &corev1.ResourceRequirements{Requests: f.Resources("cpu=4")},
 		}}
 	}
-	finished := func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded }
+	finished := func(pod *cluster.Pod) { pod.Status.Phase = corev1.PodSucceeded }
 	one := edits{f.Wants("cpu=1")}
 	run(t, []ruleCase{
 		{name: "exactly", pod: edits{f.Wants("cpu=4,memory=16Gi")}},
@@ -169,7 +170,7 @@ func TestHostPorts(t *testing.T) {
 	})
 }
 
-func scratch(pod *corev1.Pod) {
+func scratch(pod *cluster.Pod) {
 	pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
 }
 
@@ -253,7 +254,7 @@ func TestPodAffinity(t *testing.T) {
 func TestSpread(t *testing.T) {
 	type constraint = corev1.TopologySpreadConstraint
 	spread := func(edit func(*constraint)) f.Edit { return f.Spreads(zone, edit) }
-	revision := func(value string) f.Edit { return func(pod *corev1.Pod) { pod.Labels["rev"] = value } }
+	revision := func(value string) f.Edit { return func(pod *cluster.Pod) { pod.Labels["rev"] = value } }
 	byRevision := spread(func(c *constraint) { c.MatchLabelKeys = []string{"rev"} })
 	plain, inA, inBoth := edits{f.Spreads(zone)}, pods{f.Pod("web-1", "n2")}, pods{f.Pod("web-1", "n2"), f.Pod("web-2", "n3")}
 	taintedB := nodes{f.Node("n1", "a"), f.Node("n2", "a"), f.Node("n3", "b", f.Tainted("gpu", "NoSchedule"))}

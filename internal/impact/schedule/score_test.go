@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 )
@@ -21,7 +22,7 @@ func TestBestNodes(t *testing.T) {
 	// A pod that asks for zero changes no score for resources.
 	nothing, onlyCPU, busy := f.Wants("cpu=0,memory=0"), f.Wants("cpu=1,memory=0"), f.Wants("cpu=3")
 	soft := f.Tainted("old", corev1.TaintEffectPreferNoSchedule)
-	prefersZoneB := func(pod *corev1.Pod) {
+	prefersZoneB := func(pod *cluster.Pod) {
 		terms := []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: f.Term(zone, corev1.NodeSelectorOpIn, "b")}}
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}}
 	}
@@ -29,11 +30,11 @@ func TestBestNodes(t *testing.T) {
 		term := corev1.PodAffinityTerm{TopologyKey: zone, LabelSelector: f.Selector(selector)}
 		return []corev1.WeightedPodAffinityTerm{{Weight: 10, PodAffinityTerm: term}}
 	}
-	likesDB := func(pod *corev1.Pod) {
+	likesDB := func(pod *cluster.Pod) {
 		near := &corev1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: weighted("app=db")}
 		pod.Spec.Affinity = &corev1.Affinity{PodAffinity: near}
 	}
-	avoidsP := func(pod *corev1.Pod) {
+	avoidsP := func(pod *cluster.Pod) {
 		anti := &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: weighted("app=p")}
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: anti}
 	}

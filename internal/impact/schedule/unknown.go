@@ -25,7 +25,7 @@ type Unknown struct {
 // Unknowns returns what may keep a pod off a node that it is said to fit.
 func (p *Pod) Unknowns() []Unknown {
 	var unknowns []Unknown
-	spec := &p.Object.Spec
+	spec := p.Object.Spec
 	if spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName {
 		unknowns = append(unknowns, Unknown{OtherScheduler, spec.SchedulerName})
 	}

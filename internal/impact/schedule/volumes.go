@@ -63,7 +63,7 @@ func newStorage(objects Objects) storage {
 	return s
 }
 
-func (s *storage) mounts(pod *corev1.Pod) []*mount {
+func (s *storage) mounts(pod *cluster.Pod) []*mount {
 	var mounts []*mount
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
@@ -71,7 +71,7 @@ func (s *storage) mounts(pod *corev1.Pod) []*mount {
 		case v.PersistentVolumeClaim != nil:
 			mounts = append(mounts, s.mount(pod.Namespace, v.PersistentVolumeClaim.ClaimName))
 		case v.Ephemeral != nil:
-			m := s.mount(pod.Namespace, ephemeral.VolumeClaimName(pod, v))
+			m := s.mount(pod.Namespace, ephemeral.VolumeClaimName(pod.ToV1(), v))
 			// A controller makes the claim, if it has not yet.
 			m.ephemeral, m.missing = true, false
 			mounts = append(mounts, m)

@@ -18,7 +18,7 @@ func whyDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
 	if len(pods) == 0 {
 		return ""
 	}
-	ready := slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !cluster.PodReady(pod) })
+	ready := slices.DeleteFunc(pods, func(pod *cluster.Pod) bool { return !cluster.PodReady(pod) })
 	switch {
 	case len(ready) == 0:
 		return "none of its pods is Ready"
@@ -30,7 +30,7 @@ func whyDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
 
 // whyKarpenterDown says why the changes would leave Karpenter not running, or returns "". In its own drains it launches a node first.
 func whyKarpenterDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) string {
-	ready := slices.DeleteFunc(karpenter.ControllerPods(s), func(pod *corev1.Pod) bool { return !cluster.PodReady(pod) })
+	ready := slices.DeleteFunc(karpenter.ControllerPods(s), func(pod *cluster.Pod) bool { return !cluster.PodReady(pod) })
 	if len(ready) == 0 || !takesAll(changes, ready) || slices.ContainsFunc(changes, karpenter.Drains) {
 		return ""
 	}
@@ -43,18 +43,18 @@ func whyKarpenterDown(s *cluster.Snapshot, changes []impact.NodeGroupChange) str
 	return "Karpenter's own " + describeNoNode(ready[0])
 }
 
-func describeNoNode(pod *corev1.Pod) string {
+func describeNoNode(pod *cluster.Pod) string {
 	return "pod " + pod.Namespace + "/" + pod.Name + " would have no node"
 }
 
 // takesAll reports whether some pods are all down at one time. A drain is taken to leave one of several running.
-func takesAll(changes []impact.NodeGroupChange, pods []*corev1.Pod) bool {
+func takesAll(changes []impact.NodeGroupChange, pods []*cluster.Pod) bool {
 	for _, pod := range pods {
 		takes := func(change impact.NodeGroupChange) bool {
 			removal := change.Removal
 			// A rollout that is under way names its nodes with neither a tool nor a turn. Its plan has been checked.
 			evicts, ends := removal.Tool != nil || removal.Turn > 0, removal.Tool != nil && removal.Tool.Method != impact.Evicts
-			return !removal.Later && (ends || (evicts && len(pods) == 1)) && slices.Contains(removal.Nodes, pod.Spec.NodeName)
+			return !removal.Later && (ends || (evicts && len(pods) == 1)) && slices.Contains(removal.Nodes, pod.NodeName)
 		}
 		if !slices.ContainsFunc(changes, takes) {
 			return false
@@ -70,7 +70,7 @@ func launchesNodes(change impact.NodeGroupChange) bool {
 }
 
 // hasPlace reports whether a pod could run on a node that stays, or on one of some groups that grow.
-func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *corev1.Pod, growth []impact.NodeGroupChange) bool {
+func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *cluster.Pod, growth []impact.NodeGroupChange) bool {
 	var gone []string
 	for _, change := range changes {
 		if !change.Removal.Later {
@@ -78,8 +78,8 @@ func hasPlace(s *cluster.Snapshot, changes []impact.NodeGroupChange, pod *corev1
 		}
 	}
 	pending, after := *pod, *s
-	pending.Spec.NodeName, pending.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+	pending.NodeName, pending.Status = "", cluster.PodStatus{Phase: corev1.PodPending}
 	after.Pods = slices.Clone(s.Pods)
 	after.Pods[slices.Index(s.Pods, pod)] = &pending
-	return impact.WouldSchedule(&after, []*corev1.Pod{&pending}, gone, nil, growth...)
+	return impact.WouldSchedule(&after, []*cluster.Pod{&pending}, gone, nil, growth...)
 }

@@ -3,6 +3,7 @@ package karpenter
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,14 +22,16 @@ var controllerImage = regexp.MustCompile(`(^|/)karpenter(-provider-[a-z0-9-]+)?(
 
 func isController(labels map[string]string, spec *corev1.PodSpec) bool {
 	return labels["app.kubernetes.io/name"] == controllerName || labels["app"] == controllerName ||
-		slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool { return controllerImage.MatchString(c.Image) })
+		slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool {
+			return strings.Contains(c.Image, controllerName) && controllerImage.MatchString(c.Image) // The first spares most pods the second.
+		})
 }
 
 // ControllerPods returns those that run Karpenter, or are to.
-func ControllerPods(s *cluster.Snapshot) []*corev1.Pod {
-	return lists.Filter(s.Pods, func(pod *corev1.Pod) bool {
+func ControllerPods(s *cluster.Snapshot) []*cluster.Pod {
+	return lists.Filter(s.Pods, func(pod *cluster.Pod) bool {
 		lasts := !cluster.PodFinished(pod) && !cluster.RunsToCompletion(pod) && pod.DeletionTimestamp == nil
-		return lasts && isController(pod.Labels, &pod.Spec)
+		return lasts && isController(pod.Labels, pod.Spec)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
@@ -16,7 +15,7 @@ func TestPoolsGrowOnlyWhileKarpenterIsSeenToRun(t *testing.T) {
 	const missing, lapsed = cluster.LeaseMissing, cluster.LeaseLapsed
 	nothing := func(*world) {}
 	pod := func(edits ...f.Edit) func(*world) { return func(w *world) { w.run("scaler", "n0", edits...) } }
-	image := func(name string) f.Edit { return func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = name } }
+	image := func(name string) f.Edit { return func(pod *cluster.Pod) { pod.Spec.Containers[0].Image = name } }
 	labelled := f.Labelled("app.kubernetes.io/name=karpenter")
 	class := func(group string) func(*world) {
 		return func(w *world) {

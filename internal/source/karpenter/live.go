@@ -127,7 +127,7 @@ func requestedResources(s *cluster.Snapshot) map[corev1.ResourceName]bool {
 func podSpecs(s *cluster.Snapshot) []*corev1.PodSpec {
 	var specs []*corev1.PodSpec
 	for _, pod := range s.Pods {
-		specs = append(specs, &pod.Spec)
+		specs = append(specs, pod.Spec)
 	}
 	for _, deployment := range s.Deployments {
 		specs = append(specs, &deployment.Spec.Template.Spec)

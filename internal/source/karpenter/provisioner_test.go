@@ -42,7 +42,7 @@ func TestWhichPodsAPoolServes(t *testing.T) {
 	}
 	m5, c5, r5 := f.Term(aws+"family", "In", "m5"), f.Term(aws+"family", "In", "c5"), f.Term(aws+"family", "In", "r5")
 	prefers := func(term corev1.NodeSelectorTerm) f.Edit {
-		return func(pod *corev1.Pod) {
+		return func(pod *cluster.Pod) {
 			pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{
 				{Weight: 1, Preference: term},
 			}
@@ -154,7 +154,7 @@ func TestWhichPodsAPoolServes(t *testing.T) {
 		}, "", findings{"daemon-missing logs": "taint batch"}},
 		{"a workload and a pool that are both at zero", func(w *world) {
 			idle := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(0))}}
-			idle.Namespace, idle.Name, idle.Spec.Template.Spec = f.Namespace, "train", f.Pod("train", "", f.Wants("nvidia.com/gpu=1")).Spec
+			idle.Namespace, idle.Name, idle.Spec.Template.Spec = f.Namespace, "train", *f.Pod("train", "", f.Wants("nvidia.com/gpu=1")).Spec
 			w.Deployments, w.Nodes, w.NodeClaims = append(w.Deployments, idle), nil, nil
 			w.applies(pool{requires: amd64 + in(aws+"category", "m")})
 		}, "", findings{"idle-unschedulable train": "nvidia.com/gpu"}},

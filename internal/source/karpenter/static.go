@@ -120,7 +120,7 @@ func (p *poolEdit) shrinkStatic() {
 	}
 	pods := map[string]int{}
 	for _, pod := range lists.Filter(p.snapshot.Pods, cluster.MustEvict) {
-		pods[pod.Spec.NodeName]++
+		pods[pod.NodeName]++
 	}
 	going := slices.SortedStableFunc(slices.Values(p.nodes), func(a, b *corev1.Node) int { return pods[a.Name] - pods[b.Name] })[:surplus]
 	shrink := "Karpenter drains " + source.Count(surplus) + " at once"

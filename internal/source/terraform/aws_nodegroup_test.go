@@ -305,8 +305,8 @@ func TestNodeGroupUpdate(t *testing.T) {
 			resources: nodeGroupUpdate(desired(3)), want: "bypasses-budget:budget",
 			cluster: webCluster(withoutPods, running("api", 6), func(s *cluster.Snapshot) {
 				running("db", 1)(s)
-				s.Pods[len(s.Pods)-1].Spec.NodeName = "n3"
-				s.Pods = slices.DeleteFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == "api-3" })
+				s.Pods[len(s.Pods)-1].NodeName = "n3"
+				s.Pods = slices.DeleteFunc(s.Pods, func(pod *cluster.Pod) bool { return pod.Name == "api-3" })
 				s.Budgets = append(s.Budgets, f.Budget("app=db", 1, 1))
 			}),
 		},

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/catalog"
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/impact"
 	"github.com/poolwright/poolwright/internal/lists"
 	"github.com/poolwright/poolwright/internal/source"
@@ -315,8 +316,8 @@ func (a *awsReader) zonesOfGroupIn(subnets Value) []string {
 // dependsOnZones reports whether a pod on some nodes has a volume, or asks for a zone.
 func (in *input) dependsOnZones(nodes []*corev1.Node) bool {
 	names := source.Names(nodes)
-	return slices.ContainsFunc(in.snapshot.Pods, func(pod *corev1.Pod) bool {
-		if !slices.Contains(names, pod.Spec.NodeName) {
+	return slices.ContainsFunc(in.snapshot.Pods, func(pod *cluster.Pod) bool {
+		if !slices.Contains(names, pod.NodeName) {
 			return false
 		}
 		placement := fmt.Sprint(pod.Spec.NodeSelector)

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/poolwright/poolwright/internal/cluster"
 	"github.com/poolwright/poolwright/internal/source"
 )
 
@@ -35,7 +34,7 @@ func (in *input) unsimulatedHarm(r Resource) string {
 	switch {
 	case r.Type == awsFargateProfile:
 		name := r.Before.Get("fargate_profile_name")
-		hasPods := slices.ContainsFunc(in.snapshot.Pods, func(pod *corev1.Pod) bool { return name.Is(pod.Labels[fargateProfileLabel]) })
+		hasPods := slices.ContainsFunc(in.snapshot.Pods, func(pod *cluster.Pod) bool { return name.Is(pod.Labels[fargateProfileLabel]) })
 		if r.Action.Deletes() && hasPods {
 			return "EKS deletes the pods that run under this profile"
 		}

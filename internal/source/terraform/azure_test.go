@@ -189,7 +189,7 @@ func TestAKSRotation(t *testing.T) {
 	unguarded := aksSnapshot()
 	unguarded.Budgets = nil
 	open := aksSnapshot()
-	open.Nodes[0].Spec.Taints, open.Pods[0].Spec.NodeName = nil, "system-1"
+	open.Nodes[0].Spec.Taints, open.Pods[0].NodeName = nil, "system-1"
 	open.Nodes[0].Labels["kubernetes.azure.com/mode"] = "system"
 	f.Selects("kubernetes.azure.com/mode=system")(open.Pods[0])
 	critical := aksValues{"only_critical_addons_enabled": true}

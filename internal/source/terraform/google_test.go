@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
 	"github.com/poolwright/poolwright/internal/source"
@@ -103,7 +101,7 @@ func TestGKEUpdates(t *testing.T) {
 		"the labels are unknown":     {plan: gkeUpdate(nil, "node_config.labels: ?"), want: "unchecked"},
 		"a taint":                    {plan: gkeUpdate(nil, taint("NO_SCHEDULE")), want: "unschedulable"},
 		"a taint that evicts":        {plan: gkeUpdate(nil, taint("NO_EXECUTE")), want: "bypasses-budget unschedulable"},
-		"a taint that is tolerated for a while": {plan: gkeUpdate(nil, taint("NO_EXECUTE")), want: "bypasses-budget", cluster: editPods(func(pod *corev1.Pod) {
+		"a taint that is tolerated for a while": {plan: gkeUpdate(nil, taint("NO_EXECUTE")), want: "bypasses-budget", cluster: editPods(func(pod *cluster.Pod) {
 			f.Tolerates("db")(pod)
 			pod.Spec.Tolerations[len(pod.Spec.Tolerations)-1].TolerationSeconds = new(int64(60))
 		})},
@@ -132,7 +130,7 @@ func TestGKERollsAndShrinks(t *testing.T) {
 	pair := func(s *cluster.Snapshot) {
 		withoutPods(s)
 		running("pair", 2)(s)
-		s.Pods[1].Spec.NodeName = s.Nodes[2].Name
+		s.Pods[1].NodeName = s.Nodes[2].Name
 	}
 	const lower = "node_count: 1"
 	for name, test := range map[string]editCase{

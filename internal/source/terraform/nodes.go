@@ -67,13 +67,13 @@ func assume(change *source.Change, message, fix string) {
 }
 
 // evictedFrom returns the pods that a drain of some nodes would evict.
-func (in *input) evictedFrom(nodes []*corev1.Node) []*corev1.Pod {
+func (in *input) evictedFrom(nodes []*corev1.Node) []*cluster.Pod {
 	names := sets.New(source.Names(nodes)...)
-	return lists.Filter(in.snapshot.Pods, func(pod *corev1.Pod) bool { return names.Has(pod.Spec.NodeName) && cluster.MustEvict(pod) })
+	return lists.Filter(in.snapshot.Pods, func(pod *cluster.Pod) bool { return names.Has(pod.NodeName) && cluster.MustEvict(pod) })
 }
 
 // heldByBudgets returns those of some pods whose budget allows no eviction now.
-func (in *input) heldByBudgets(pods []*corev1.Pod) []*corev1.Pod {
+func (in *input) heldByBudgets(pods []*cluster.Pod) []*cluster.Pod {
 	byNamespace := map[string][]labels.Selector{}
 	for _, budget := range in.snapshot.Budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
@@ -81,15 +81,15 @@ func (in *input) heldByBudgets(pods []*corev1.Pod) []*corev1.Pod {
 			byNamespace[budget.Namespace] = append(byNamespace[budget.Namespace], selector)
 		}
 	}
-	return lists.Filter(pods, func(pod *corev1.Pod) bool {
+	return lists.Filter(pods, func(pod *cluster.Pod) bool {
 		return slices.ContainsFunc(byNamespace[pod.Namespace], func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
 	})
 }
 
-func countByNode(pods []*corev1.Pod) map[string]int {
+func countByNode(pods []*cluster.Pod) map[string]int {
 	counts := map[string]int{}
 	for _, pod := range pods {
-		counts[pod.Spec.NodeName]++
+		counts[pod.NodeName]++
 	}
 	return counts
 }

@@ -20,8 +20,8 @@ func (in *input) reportNoExecute(change *source.Change, nodes []*corev1.Node, be
 		if taint.Effect != corev1.TaintEffectNoExecute {
 			continue
 		}
-		evicted := lists.Filter(in.snapshot.Pods, func(pod *corev1.Pod) bool {
-			return slices.Contains(names, pod.Spec.NodeName) && cluster.MustEvict(pod) && !toleratesForGood(pod, &taint)
+		evicted := lists.Filter(in.snapshot.Pods, func(pod *cluster.Pod) bool {
+			return slices.Contains(names, pod.NodeName) && cluster.MustEvict(pod) && !toleratesForGood(pod, &taint)
 		})
 		if len(evicted) > 0 {
 			message := fmt.Sprintf("the taint %s reaches the running nodes, and evicts %d of their pods at once, whatever the budgets say",
@@ -32,7 +32,7 @@ func (in *input) reportNoExecute(change *source.Change, nodes []*corev1.Node, be
 }
 
 // toleratesForGood goes by the first toleration that matches, as the controller does. One with tolerationSeconds only puts the eviction off.
-func toleratesForGood(pod *corev1.Pod, taint *corev1.Taint) bool {
+func toleratesForGood(pod *cluster.Pod, taint *corev1.Taint) bool {
 	for _, toleration := range pod.Spec.Tolerations {
 		if toleration.ToleratesTaint(klog.Logger{}, taint, true) {
 			return toleration.TolerationSeconds == nil

@@ -123,7 +123,7 @@ func (t *trial) snapshot() *cluster.Snapshot {
 	nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return node.Labels[caseLabel] != t.namespace })
 	s, err := reader.ReadSnapshot(t.ctx, nodes)
 	must(t.t, err)
-	s.Pods = slices.DeleteFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace != t.namespace })
+	s.Pods = slices.DeleteFunc(s.Pods, func(pod *cluster.Pod) bool { return pod.Namespace != t.namespace })
 	s.DaemonSets = slices.DeleteFunc(s.DaemonSets, func(set *appsv1.DaemonSet) bool { return set.Namespace != t.namespace })
 	s.NodePools = slices.DeleteFunc(s.NodePools, func(p *cluster.NodePool) bool { return !slices.Contains(t.poolNames, p.Name) })
 	s.NodeClaims = slices.DeleteFunc(s.NodeClaims, func(claim *cluster.NodeClaim) bool { return claim.Labels[caseLabel] != t.namespace })

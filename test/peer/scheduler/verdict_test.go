@@ -85,7 +85,7 @@ func (t *trial) snapshot() *cluster.Snapshot {
 	t.must(err)
 	s, err := reader.ReadSnapshot(t.ctx, slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return node.Labels[caseLabel] != t.name }))
 	t.must(err)
-	s.Pods = slices.DeleteFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace != t.name })
+	s.Pods = slices.DeleteFunc(s.Pods, func(pod *cluster.Pod) bool { return pod.Namespace != t.name })
 	s.DaemonSets = slices.DeleteFunc(s.DaemonSets, func(set *appsv1.DaemonSet) bool { return set.Namespace != t.name })
 	return s
 }

@@ -15,14 +15,14 @@ import (
 )
 
 func TestWorkload(t *testing.T) {
-	hashed := func(pod *corev1.Pod) {
+	hashed := func(pod *cluster.Pod) {
 		pod.OwnerReferences[0].Name, pod.Labels["pod-template-hash"] = "my-api-5d4f", "5d4f"
 	}
-	for want, pod := range map[string]*corev1.Pod{
+	for want, pod := range map[string]*cluster.Pod{
 		"Deployment/shop/my-api": f.Pod("x", "", hashed),
 		"ReplicaSet/shop/api":    f.Pod("api-1", ""),
 		"StatefulSet/shop/db":    f.Pod("db-0", "", f.OwnedBy("StatefulSet")),
-		"Pod/shop/x-1":           f.Pod("x-1", "", func(pod *corev1.Pod) { pod.OwnerReferences[0].Controller = nil }),
+		"Pod/shop/x-1":           f.Pod("x-1", "", func(pod *cluster.Pod) { pod.OwnerReferences[0].Controller = nil }),
 	} {
 		if got := cluster.Workload(pod); got != want || cluster.Unmanaged(pod) != (want == "Pod/shop/x-1") {
 			t.Errorf("got %s, unmanaged %t; want %s", got, cluster.Unmanaged(pod), want)
@@ -31,7 +31,7 @@ func TestWorkload(t *testing.T) {
 }
 
 func TestWhatADrainAsks(t *testing.T) {
-	ready := func(pod *corev1.Pod) {
+	ready := func(pod *cluster.Pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}
 	for name, tc := range map[string]struct {
@@ -41,7 +41,7 @@ func TestWhatADrainAsks(t *testing.T) {
 		"terminating": {f.Terminating, true, false, false},
 		"daemon":      {f.OwnedBy("DaemonSet"), false, false, true},
 		"mirror":      {f.Annotated(corev1.MirrorPodAnnotationKey + "=x"), false, false, true},
-		"failed":      {func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodFailed} }, false, false, false},
+		"failed":      {func(pod *cluster.Pod) { pod.Status = cluster.PodStatus{Phase: corev1.PodFailed} }, false, false, false},
 		"safe":        {f.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict=true"), true, false, true},
 		"not safe":    {f.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict=false"), true, true, true},
 		"karpenter":   {f.Annotated("karpenter.sh/do-not-disrupt=true"), true, true, true},
