@@ -4,7 +4,6 @@ package checker
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +30,7 @@ type Request struct {
 }
 
 // maxSimulations bounds how many changes are judged at once, since each takes 50 MB in the largest clusters.
-const maxSimulations = 4
+const maxSimulations = 3
 
 // Check returns one resource for each change, in their order.
 func Check(ctx context.Context, request Request) *plan.Plan {
@@ -42,7 +41,7 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 	}
 	report := make(impact.Report, len(request.Changes))
 	var simulations errgroup.Group
-	simulations.SetLimit(min(runtime.GOMAXPROCS(0), maxSimulations))
+	simulations.SetLimit(maxSimulations)
 	for first := 0; first < len(report); first += size {
 		simulations.Go(func() error {
 			copy(report[first:], request.judge(ctx, request.Changes[first:first+size]))

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 var someTime = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
@@ -36,6 +38,10 @@ func fill(v reflect.Value, field string) {
 			v.Set(reflect.ValueOf(leaf))
 			return
 		}
+	}
+	if pod, isPod := v.Addr().Interface().(*cluster.Pod); isPod {
+		*pod = *cluster.NewPod(filled[corev1.Pod]())
+		return
 	}
 	switch v.Kind() {
 	case reflect.String:

@@ -88,7 +88,8 @@ func TestNoStoredNameIsAGoFieldsName(t *testing.T) {
 		if slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, kind.Kind()) {
 			visit(kind.Elem())
 		}
-		if kind.Kind() != reflect.Struct || !strings.Contains(kind.PkgPath(), "poolwright") {
+		storedAsKubernetes := !strings.Contains(kind.PkgPath(), "poolwright") || kind == reflect.TypeFor[cluster.Pod]()
+		if kind.Kind() != reflect.Struct || storedAsKubernetes {
 			return
 		}
 		for field := range kind.Fields() {

@@ -120,7 +120,7 @@ func (c *Cluster) sampleBlock(q *query, left nodeSet, block, wanted int) {
 		offset := (start + bits.TrailingZeros64(bits.RotateLeft64(left[block], -start))) % blockSize
 		n := c.slots[block*blockSize+offset]
 		left[block] &^= 1 << offset
-		v := q.check(n)
+		v := q.checkCandidate(n)
 		switch {
 		case v.rule == fits:
 			s.sample = append(s.sample, n)

@@ -59,6 +59,14 @@ func (q *query) check(n *Node) violation {
 	return q.checkTopology(n)
 }
 
+// checkCandidate is check for one of candidatesFor, which spares most pods all but the test for room.
+func (q *query) checkCandidate(n *Node) violation {
+	if p := q.pod; n.cordoned || len(p.mounts)+len(p.ports) > 0 || !p.requested.within(n.free) {
+		return q.check(n)
+	}
+	return q.checkTopology(n)
+}
+
 // checkStatic applies the rules that do not depend on other pods.
 func (p *Pod) checkStatic(n *Node) violation {
 	r := p.rules
