@@ -26,3 +26,21 @@ func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 |
 func sameMap[M ~map[K]V, K comparable, V any](a, b M) bool {
 	return len(a)+len(b) == 0 || reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
+
+// ReplicaCache holds something that is the same for pods that are ScheduledAlike. It is for one goroutine at a time.
+type ReplicaCache[T any] map[*corev1.PodSpec]cachedFor[T]
+
+type cachedFor[T any] struct {
+	pod   *Pod
+	value T
+}
+
+// Get calls find only if it has not just done so for a replica.
+func (c ReplicaCache[T]) Get(pod *Pod, find func(*Pod) T) T {
+	cached, known := c[pod.Spec]
+	if !known || (cached.pod != pod && !ScheduledAlike(cached.pod, pod)) {
+		cached = cachedFor[T]{pod, find(pod)}
+		c[pod.Spec] = cached
+	}
+	return cached.value
+}

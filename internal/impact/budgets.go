@@ -36,14 +36,14 @@ type budgetKey struct{ namespace, label, value string }
 
 // checkBudgets reports the disruption budgets that would stop or delay a drain.
 func (c *check) checkBudgets() {
-	index := c.limits.index
+	budgetsOf := cluster.ReplicaCache[[]*budget]{}
 	lastReady, operators := c.lastReadyPods(), newOperatorBudgets(c)
 	for _, p := range c.moving {
 		// The Eviction API asks no budget about a pod that has not started.
 		if p.Object.Status.Phase == corev1.PodPending {
 			continue
 		}
-		covering := index.covering(p.Object)
+		covering := budgetsOf.Get(p.Object, c.limits.index.covering)
 		var names []string
 		for _, b := range covering {
 			operator := cluster.OperatorOf(p.Object)

@@ -21,7 +21,7 @@ type evictionLimits struct {
 	index      budgetIndex
 	byBudget   map[*budget]*evictionLimit
 	byWorkload map[string]*evictionLimit
-	byPod      map[*cluster.Pod]*evictionLimit
+	byPod      cluster.ReplicaCache[*evictionLimit]
 	// noneImplied is for other tools' drains.
 	noneImplied bool
 }
@@ -29,7 +29,8 @@ type evictionLimits struct {
 func newEvictionLimits(s *cluster.Snapshot, allow v1.Allowances) *evictionLimits {
 	limits := &evictionLimits{
 		allow: allow, owners: s.Owners(), index: indexBudgets(s),
-		byBudget: map[*budget]*evictionLimit{}, byWorkload: map[string]*evictionLimit{}, byPod: map[*cluster.Pod]*evictionLimit{},
+		byBudget: map[*budget]*evictionLimit{}, byWorkload: map[string]*evictionLimit{},
+		byPod: cluster.ReplicaCache[*evictionLimit]{},
 	}
 	for workload, controller := range s.Controllers() {
 		// A workload's last Ready pod is spared, whatever its own update would do.
@@ -51,14 +52,7 @@ func newEvictionLimits(s *cluster.Snapshot, allow v1.Allowances) *evictionLimits
 }
 
 // of returns nil for a pod that nothing holds back, or whose drain the user has asked to be tried in any case.
-func (l *evictionLimits) of(pod *cluster.Pod) *evictionLimit {
-	limit, known := l.byPod[pod]
-	if !known {
-		limit = l.find(pod)
-		l.byPod[pod] = limit
-	}
-	return limit
-}
+func (l *evictionLimits) of(pod *cluster.Pod) *evictionLimit { return l.byPod.Get(pod, l.find) }
 
 func (l *evictionLimits) find(pod *cluster.Pod) *evictionLimit {
 	workload := cluster.Workload(pod)

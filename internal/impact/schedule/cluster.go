@@ -138,7 +138,8 @@ func (c *Cluster) Unplace(p *Pod) {
 		return
 	}
 	c.account(p, -1)
-	p.node.pods = slices.DeleteFunc(p.node.pods, func(other *Pod) bool { return other == p })
+	i := slices.Index(p.node.pods, p)
+	p.node.pods = slices.Delete(p.node.pods, i, i+1)
 	p.node = nil
 }
 

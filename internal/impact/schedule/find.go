@@ -184,17 +184,23 @@ func Equivalent(a, b *Pod) bool {
 
 // HardestFirst returns the pods with the most constrained first, and among equals the largest.
 func (c *Cluster) HardestFirst(pods []*Pod) []*Pod {
-	sorted := slices.Clone(pods)
-	for _, p := range sorted {
-		c.prepare(p.rules)
+	type ranked struct {
+		*Pod
+		rank, position int
+		cpu, memory    int64
 	}
-	slices.SortStableFunc(sorted, func(a, b *Pod) int {
-		return cmp.Or(
-			b.constraintRank()-a.constraintRank(),
-			cmp.Compare(b.requested.get(cpu), a.requested.get(cpu)),
-			cmp.Compare(b.requested.get(memory), a.requested.get(memory)),
-		)
+	all := make([]ranked, len(pods))
+	for i, p := range pods {
+		c.prepare(p.rules)
+		all[i] = ranked{p, p.constraintRank(), i, p.requested.get(cpu), p.requested.get(memory)}
+	}
+	slices.SortFunc(all, func(a, b ranked) int {
+		return cmp.Or(b.rank-a.rank, cmp.Compare(b.cpu, a.cpu), cmp.Compare(b.memory, a.memory), a.position-b.position)
 	})
+	sorted := make([]*Pod, len(pods))
+	for i, p := range all {
+		sorted[i] = p.Pod
+	}
 	return sorted
 }
 

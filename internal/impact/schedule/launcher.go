@@ -207,7 +207,7 @@ func (c *Cluster) CheckNew(p *Pod, n *Node, all []*Launcher) *Reason {
 
 func (c *Cluster) checkSkew(p *Pod, n *Node, all []*Launcher) violation {
 	for i, s := range p.rules.spread {
-		pods := s.counter.pods.in(s.counter.domain(n))
+		pods := s.counter.podsNear(n)
 		if slices.Contains(p.groups, s.group) {
 			pods++
 		}

@@ -127,27 +127,25 @@ func (q *query) checkExclusions(n *Node) violation {
 func (q *query) checkTopology(n *Node) violation {
 	r := q.pod.rules
 	for _, term := range r.affinity {
-		d := term.counter.domain(n)
-		if d == nil || (term.counter.pods.in(d) == 0 && !q.firstOfItsKind) {
+		if term.counter.domain(n) == nil || (term.counter.podsNear(n) == 0 && !q.firstOfItsKind) {
 			return violation{rule: PodAffinity, counter: term.counter}
 		}
 	}
 	for _, term := range r.antiAffinity {
-		if term.counter.pods.in(term.counter.domain(n)) > 0 {
+		if term.counter.podsNear(n) > 0 {
 			return violation{rule: PodAntiAffinity, counter: term.counter}
 		}
 	}
 	for _, t := range q.existingAntiAffinity {
-		if t.pods.in(t.domain(n)) > 0 {
+		if t.podsNear(n) > 0 {
 			return violation{rule: ExistingAntiAffinity, counter: t}
 		}
 	}
 	for i, s := range r.spread {
-		d := s.counter.domain(n)
 		switch {
-		case d == nil:
+		case s.counter.domain(n) == nil:
 			return violation{rule: SpreadLabel, index: i, counter: s.counter}
-		case s.counter.pods.in(d) > q.maxPerDomain[i]:
+		case s.counter.podsNear(n) > q.maxPerDomain[i]:
 			return violation{rule: Spread, index: i, counter: s.counter}
 		}
 	}

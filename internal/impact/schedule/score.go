@@ -68,7 +68,6 @@ type scores struct {
 	// These are indexed as nodes is. raw and spread hold one plugin's scores before they are normalized.
 	total, raw []int64
 	spread     []float64
-	domainOf   []int
 }
 
 func (s *scores) reset(nodes []*Node) {
@@ -150,7 +149,7 @@ func (s *scores) addPodAffinity(c *Cluster, p *Pod) {
 	for _, term := range terms {
 		counter := term.group.counter(c.topology(term.key), nil)
 		for i, n := range s.nodes {
-			s.raw[i] += term.weight * int64(counter.pods.in(counter.domain(n)))
+			s.raw[i] += term.weight * int64(counter.podsNear(n))
 		}
 	}
 	lowest, highest := slices.Min(s.raw), slices.Max(s.raw)
@@ -200,26 +199,21 @@ func (s *scores) addSpread(constraints []spread, own bool) {
 
 // addConstraint weighs the pods in each node's domain by how many domains the nodes are in.
 func (s *scores) addConstraint(c spread) {
-	// Nodes mostly share a few domains, so each is looked up once. A host is never shared.
-	domains, pods := make([]*domain, 0, sampleSize), make([]int, 0, sampleSize)
-	s.domainOf = zeroed(s.domainOf, len(s.nodes))
+	seen, domains := make([]int32, 0, sampleSize), 0
 	for i, n := range s.nodes {
-		if s.raw[i] == ignored {
-			continue
+		id := c.counter.topology.idBySlot[n.slot]
+		switch {
+		case s.raw[i] == ignored:
+		case c.key == corev1.LabelHostname: // A host is never shared.
+			domains++
+		case !slices.Contains(seen, id):
+			seen, domains = append(seen, id), domains+1
 		}
-		d, known := c.counter.domain(n), -1
-		if c.key != corev1.LabelHostname {
-			known = slices.Index(domains, d)
-		}
-		if known < 0 {
-			known, domains, pods = len(domains), append(domains, d), append(pods, c.counter.pods.in(d))
-		}
-		s.domainOf[i] = known
 	}
-	weight := math.Log(float64(len(domains) + 2))
-	for i, known := range s.domainOf {
-		if s.raw[i] != ignored && domains[known] != nil {
-			s.spread[i] += float64(pods[known])*weight + float64(c.maxSkew-1)
+	weight := math.Log(float64(domains + 2))
+	for i, n := range s.nodes {
+		if s.raw[i] != ignored && c.counter.topology.idBySlot[n.slot] != noDomain {
+			s.spread[i] += float64(c.counter.podsNear(n))*weight + float64(c.maxSkew-1)
 		}
 	}
 }

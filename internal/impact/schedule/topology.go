@@ -11,9 +11,14 @@ type topology struct {
 	byValue map[string]*domain
 	// bySlot holds nil for a node without the label.
 	bySlot []*domain
+	// idBySlot holds the IDs of the same, or noDomain, so that a search need not fetch each.
+	idBySlot []int32
 	// unused holds the domains that have lost their last node, so that IDs stay small while trials add and remove hosts.
 	unused []*domain
 }
+
+// noDomain is the ID of none.
+const noDomain = -1
 
 // domain is the nodes that share a label's value.
 type domain struct {
@@ -37,7 +42,7 @@ func (c *Cluster) topology(key string) *topology {
 
 func (t *topology) add(n *Node) {
 	for len(t.bySlot) <= n.slot {
-		t.bySlot = append(t.bySlot, nil)
+		t.bySlot, t.idBySlot = append(t.bySlot, nil), append(t.idBySlot, noDomain)
 	}
 	value, ok := n.Object.Labels[t.key]
 	if !ok {
@@ -52,7 +57,7 @@ func (t *topology) add(n *Node) {
 		}
 		d.value, t.byValue[value] = value, d
 	}
-	t.bySlot[n.slot] = d
+	t.bySlot[n.slot], t.idBySlot[n.slot] = d, int32(d.id)
 	d.nodes.put(n.slot, true)
 	d.size++
 }
@@ -60,7 +65,7 @@ func (t *topology) add(n *Node) {
 func (t *topology) remove(n *Node) {
 	if d := t.bySlot[n.slot]; d != nil {
 		d.nodes.put(n.slot, false)
-		t.bySlot[n.slot] = nil
+		t.bySlot[n.slot], t.idBySlot[n.slot] = nil, noDomain
 		if d.size--; d.size == 0 {
 			delete(t.byValue, d.value)
 			t.unused = append(t.unused, d)
@@ -138,6 +143,15 @@ func (g *podGroup) counter(topology *topology, scope *spreadScope) *domainCounte
 	}
 	g.counters = append(g.counters, t)
 	return t
+}
+
+// podsNear returns the count of a node's domain, or 0 if it is in none.
+func (t *domainCounter) podsNear(n *Node) int {
+	id := t.topology.idBySlot[n.slot]
+	if id == noDomain {
+		return 0
+	}
+	return t.pods.byID(int(id))
 }
 
 func (t *domainCounter) count(p *Pod, sign int) {
