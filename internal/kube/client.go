@@ -19,7 +19,6 @@ import (
 	"github.com/poolwright/poolwright/internal/redact"
 	"github.com/poolwright/poolwright/internal/retry"
 
-	"github.com/klauspost/compress/gzhttp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -131,10 +130,7 @@ func ForConfig(name string, config *rest.Config) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	config.Dial = (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 30 * time.Second}).DialContext
 	if !config.DisableCompression {
-		// Unpacking the lists is the largest part of reading them, and this does it in half the time of the standard library.
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return gzhttp.Transport(next, gzhttp.TransportEnableZstd(false))
-		})
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fastGzip{next} })
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noEvictionRetryAfter{next} })
 	client, err := kubernetes.NewForConfig(config)
