@@ -27,7 +27,7 @@ func (d *decoder[T]) appendPage(items []T, p *page) ([]T, error) {
 		}
 	}
 	for _, whole := range p.decoded {
-		add(d.slim(whole))
+		add(d.slim(asKept(whole).(T)))
 	}
 	if p.stream == nil {
 		return items, nil
@@ -61,12 +61,15 @@ func (d *decoder[T]) decode(encoded []byte) (item T, err error) {
 // unmarshaler is each of Kubernetes' own types.
 type unmarshaler interface{ Unmarshal([]byte) error }
 
-// slim takes an object as client-go gives it. That is a T, but for a pod.
-func (d *decoder[T]) slim(whole runtime.Object) T {
+// asKept gives an object from client-go the type that it has in a Snapshot. That differs only for a pod.
+func asKept(whole runtime.Object) runtime.Object {
 	if pod, isPod := whole.(*corev1.Pod); isPod {
-		whole = cluster.NewPod(pod)
+		return cluster.NewPod(pod)
 	}
-	item := whole.(T)
+	return whole
+}
+
+func (d *decoder[T]) slim(item T) T {
 	cluster.SlimObject(item)
 	d.Intern(item)
 	return item

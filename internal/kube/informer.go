@@ -138,8 +138,8 @@ func slimEvents[T object](from watch.Interface, d *decoder[T]) watch.Interface {
 				if !open {
 					return
 				}
-				if event.Type != watch.Error {
-					event.Object = d.slim(event.Object)
+				if item, isItem := asKept(event.Object).(T); isItem {
+					event.Object = d.slim(item)
 				}
 				select {
 				case <-to.StopChan():
