@@ -97,6 +97,7 @@ func TestAWebhookThatIsDown(t *testing.T) {
 		{"conditions that hold", when(`object.metadata.labels["app"] == "web"`, `!("system:nodes" in request.userInfo.groups)`), refused},
 		{"a condition that does not", when(`request.namespace != "shop"`), nil},
 		{"one on a field that is not kept", when(`has(object.metadata.annotations)`), unsure},
+		{"one on the hostname, which is not kept either", when(`has(object.spec.hostname)`), unsure},
 		{"one that asks the authorizer", when(`!authorizer.group("").resource("pods").check("skip").allowed()`), unsure},
 		{"another condition settles it", when(`object.spec.containers.all(c, has(c.env))`, `request.operation == "UPDATE"`), nil},
 	})

@@ -27,7 +27,7 @@ var unknownOfPod = []string{
 	"metadata.annotations", "metadata.name", "metadata.uid", "metadata.creationTimestamp", "metadata.deletionTimestamp",
 	"metadata.deletionGracePeriodSeconds", "metadata.finalizers", "metadata.managedFields", "status",
 	"spec.containers", "spec.initContainers", "spec.ephemeralContainers", "spec.volumes", "spec.securityContext",
-	"spec.imagePullSecrets", "spec.hostAliases", "spec.dnsConfig", "spec.nodeName",
+	"spec.imagePullSecrets", "spec.hostAliases", "spec.dnsConfig", "spec.hostname", "spec.nodeName",
 }
 
 // controllerAccounts are the service accounts in kube-system under which the built-in controllers make pods.
@@ -94,7 +94,7 @@ func evaluate(program cel.Program, variables cel.PartialActivation) Match {
 
 // variables returns what is known of a request, and marks the rest as unknown.
 func (r Request) variables(pod *cluster.Pod) (cel.PartialActivation, error) {
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod.ToV1())
 	if err != nil {
 		return nil, err
 	}
