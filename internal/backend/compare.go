@@ -18,6 +18,8 @@ type Change struct {
 	// Cleanup marks a change that no file asked for, and that may fall due only
 	// once the other changes are made.
 	Cleanup bool `json:"-"`
+	// OnlyMetadata marks a change to what Poolwright alone keeps on the resource, which its Path does not tell.
+	OnlyMetadata bool `json:"-"`
 	// Fingerprint stands in for a secret To in the plan's digest.
 	Fingerprint string `json:"-"`
 }

@@ -65,7 +65,7 @@ func LiveBootstrapChange(liveDigest string) backend.Change {
 // The block must still be stored, or the pool would follow each newer image that it finds.
 func ImageQueryChange(queryDigest string) backend.Change {
 	return backend.Change{
-		Path: "image", Note: "the block changed, and finds the image in use",
+		Path: "image", Note: "the block changed, and finds the image in use", OnlyMetadata: true,
 		Fingerprint: queryDigest, Disruption: backend.Disruption{Effect: backend.Live},
 	}
 }
