@@ -46,6 +46,9 @@ type LeftOut struct {
 	Error   string `json:"error"`
 }
 
+// KindDrain is the Kind of the one resource of check drain.
+const KindDrain = "Drain"
+
 // Resource is the plan for one resource.
 type Resource struct {
 	Kind     string     `json:"kind"`

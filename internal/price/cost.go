@@ -31,7 +31,7 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 	for i := range made.Resources {
 		r := &made.Resources[i]
 		if r.Uncounted {
-			gaps = append(gaps, gap{r.Name, errAfterUnknown})
+			gaps = append(gaps, gap{subjectOf(r), errAfterUnknown})
 		}
 		if r.Machines == nil || r.Machines.Empty() {
 			continue
@@ -39,7 +39,7 @@ func (p *Pricer) Price(made *plan.Plan, accountOf func(plan.Resource) Account) (
 		b := bill{pricer: p, account: accountOf(*r)}
 		var err error
 		if r.Cost, err = b.cost(r.Machines); err != nil {
-			gaps = append(gaps, gap{r.Name, err})
+			gaps = append(gaps, gap{subjectOf(r), err})
 			continue
 		}
 		all.add(b.caveats)
@@ -227,6 +227,14 @@ func total(made *plan.Plan, unpriced int, all caveats) *plan.Cost {
 type gap struct {
 	resource string
 	why      error
+}
+
+// subjectOf names a resource in a note. A drain's own name is "nodes", which would read as all of them.
+func subjectOf(r *plan.Resource) string {
+	if r.Kind == plan.KindDrain {
+		return "the drain"
+	}
+	return r.Name
 }
 
 const maxNotes = 3

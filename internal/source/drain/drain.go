@@ -46,7 +46,7 @@ func Selected(s *cluster.Snapshot, selector labels.Selector) ([]source.Change, e
 
 func drained(s *cluster.Snapshot, names []string) []source.Change {
 	tool := &impact.Tool{Name: "the drain", AtOnce: 1, InOrder: true, CordonsAll: true}
-	change := source.Change{Kind: "Drain", Name: "nodes", Summary: "drain " + source.Count(len(names)) + ", with no replacement"}
+	change := source.Change{Kind: plan.KindDrain, Name: "nodes", Summary: "drain " + source.Count(len(names)) + ", with no replacement"}
 	return removing(s, change, names, tool)
 }
 
