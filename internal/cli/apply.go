@@ -55,7 +55,9 @@ func (a *app) applyCommand(opts *applyOptions, cmd *cobra.Command) *cobra.Comman
 	opts.addFlags(cmd)
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().StringVar(&opts.request.Expect, "expect", "", "refuse any plan but the one with this `digest`")
-	if !opts.request.Destroy {
+	if opts.request.Destroy {
+		cmd.Flags().Lookup("no-roll").Hidden = true // It does nothing here, but scripts may pass it.
+	} else {
 		opts.gates.addFlags(cmd)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
