@@ -80,7 +80,8 @@ func (m *match) exportWarnings(live Inventory) []string {
 
 // onlyMetadata reports a change to what Poolwright alone keeps on a resource.
 func onlyMetadata(change backend.Change) bool {
-	return change.OnlyMetadata || change.Path == "owner" || change.Path == "record" || (change.Path == "kubernetesVersion" && change.From == nil)
+	return change.OnlyMetadata || change.Path == "owner" || change.Path == "record" ||
+		(change.Path == "kubernetesVersion" && change.From == nil)
 }
 
 // Managed returns an Operation for each selected document whose resource has
