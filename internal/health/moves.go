@@ -16,6 +16,8 @@ type move struct {
 	// ready holds the node of each pod that was Ready when the move began, and unready the other pods.
 	ready   map[types.UID]string
 	unready map[types.UID]bool
+	// readyNames are those of the Ready ones.
+	readyNames map[string]bool
 	// alreadyDown is how many Ready pods an earlier run had taken by then.
 	alreadyDown int
 
@@ -23,6 +25,12 @@ type move struct {
 	// most that have been Ready since that changed. Either changing is progress.
 	remaining, mostReady int
 	lastProgress         time.Time
+}
+
+// wasDown reports a pod that replaces none of the Ready ones. A StatefulSet's
+// is known by its name, even if it was yet to be made when the move began.
+func (mv *move) wasDown(pod *cluster.Pod) bool {
+	return mv.unready[pod.UID] || (cluster.ControlledBy(pod, "StatefulSet") && !mv.readyNames[pod.Name])
 }
 
 // BeginDrain notes how the workloads on a node stand, before its first eviction.
@@ -93,10 +101,10 @@ func (m *Monitor) recount(name string, before Workload) Workload {
 
 func (m *Monitor) moveOf(name string) *move {
 	if m.moves[name] == nil {
-		mv := &move{ready: map[types.UID]string{}, unready: map[types.UID]bool{}, lastProgress: time.Now()}
+		mv := &move{ready: map[types.UID]string{}, unready: map[types.UID]bool{}, readyNames: map[string]bool{}, lastProgress: time.Now()}
 		for _, pod := range m.cluster.PodsOf(name) {
 			if m.ready(pod) {
-				mv.ready[pod.UID] = pod.NodeName
+				mv.ready[pod.UID], mv.readyNames[pod.Name] = pod.NodeName, true
 			} else if m.active(pod) {
 				mv.unready[pod.UID] = true
 			}
@@ -122,10 +130,10 @@ func (m *Monitor) observeMoves() {
 				remaining++
 				stopping = stopping || m.cluster.Terminating(pod)
 			}
-			if mv.unready[pod.UID] && m.healthy(pod) && mv.alreadyDown == 0 {
+			if mv.wasDown(pod) && m.healthy(pod) && mv.alreadyDown == 0 {
 				// It was only starting, and so must not stand in for a pod that has moved.
 				delete(mv.unready, pod.UID)
-				mv.ready[pod.UID] = pod.NodeName
+				mv.ready[pod.UID], mv.readyNames[pod.Name] = pod.NodeName, true
 				w.Ready, w.Unready, m.unsaved = w.Ready+1, min(w.Unready, len(mv.unready)), true
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolwright/poolwright/internal/cluster"
 	f "github.com/poolwright/poolwright/internal/cluster/fixture"
@@ -76,5 +77,24 @@ func TestAnotherUnreadyPodDoesNotExcuseOneWithNoNode(t *testing.T) {
 				t.Errorf("got %+v, want %v", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAPodThatWasYetToBeMadeDoesNotStandInForOneThatWasEvicted(t *testing.T) {
+	ready := func(pod *cluster.Pod) {
+		pod.UID, pod.Status.Conditions = types.UID(pod.Name+pod.NodeName), []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}}
+	}
+	inSet, anyNode := f.OwnedBy("StatefulSet"), func(string) bool { return true }
+	c := &oneWorkload{pods: []*cluster.Pod{f.Pod("db-1", "drained", inSet, ready)}}
+	m := NewMonitor(c, Baseline{}, Options{ReadyTimeout: settleTime})
+	m.BeforeEviction(c.pods[0])
+
+	c.pods = []*cluster.Pod{f.Pod("db-0", "kept", inSet, ready), f.Pod("db-1", "", inSet)}
+	if m.Observe(nil); m.Recovered(anyNode).State != Wait {
+		t.Errorf("got %+v with db-1 Pending, want a wait", m.Recovered(anyNode))
+	}
+	c.pods[1] = f.Pod("db-1", "kept", inSet, ready)
+	if m.Observe(nil); !m.Recovered(anyNode).Passed() {
+		t.Errorf("got %+v with both Ready", m.Recovered(anyNode))
 	}
 }

@@ -76,6 +76,8 @@ type Removal struct {
 	// Turn is the group's place, from 1, among those whose nodes are drained one group after another.
 	// With 0, the order of the drains is not ours to know, and only the end state is judged.
 	Turn int
+	// Resumed says that an earlier run began the rollout. One that stopped has taken its marks off the nodes.
+	Resumed bool
 	// Successor says that new nodes are spread over the zones with no regard to those that they replace.
 	Successor bool
 	// MaxSurge is how many nodes the group may have beyond its size while they are replaced.

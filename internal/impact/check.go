@@ -119,7 +119,7 @@ func (g *nodeGroup) resumesRollout() bool {
 
 // resumesRoll reports a rerun that replaces nodes. The new ones may all have been launched.
 func (g *nodeGroup) resumesRoll() bool {
-	return g.NewTemplate && g.Scaling.Count > 0 && g.resumesRollout()
+	return g.NewTemplate && g.Scaling.Count > 0 && len(g.removed) > 0 && (g.Removal.Resumed || g.resumesRollout())
 }
 
 // affectedPod is a pod that may have to be scheduled because of the change, or in competition with those that are.

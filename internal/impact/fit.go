@@ -34,6 +34,8 @@ type Drain struct {
 type Fit struct {
 	// Problem names a pod that would have no place, and says why. It is "" if the drain can finish.
 	Problem string
+	// LeftPending says that this pod is Pending already, and so uses up a budget that the drain needs.
+	LeftPending bool
 	// First are the pods that must be evicted one at a time, ahead of the rest, for it to do so.
 	First []*cluster.Pod
 }
@@ -65,7 +67,7 @@ func CheckFit(s *cluster.Snapshot, drain Drain) Fit {
 		switch {
 		case found:
 		case attempt.stall != nil:
-			return Fit{Problem: attempt.stall.String()}
+			return Fit{Problem: attempt.stall.String(), LeftPending: attempt.stall.inBacklog}
 		default:
 			first = d.hardestFirst(nodes) // The scheduler's ties decide, and this order gives the best chance.
 		}

@@ -36,6 +36,15 @@ func TestDrainsThatStall(t *testing.T) {
 			}
 		}
 	}
+	leftPending := func(w *world) {
+		w.rolled(0)
+		w.runWithVolume("n0", "a")
+		w.runWithVolume("n1", "b")
+		w.Pods[0].NodeName, w.Pods[0].Status.Conditions = "", nil
+		w.Nodes, w.change.Nodes, w.change.Removal.Nodes, w.change.Removal.Successor = w.Nodes[1:], []string{"n1"}, []string{"n1"}, true
+		w.Budgets = append(w.Budgets, atMost("1", 2, 1))
+		w.Budgets[0].Spec.Selector = f.Selector("app=db")
+	}
 	alone := func(surge int, budget string) func(*world) {
 		return func(w *world) {
 			w.onlyFirstNode()
@@ -96,15 +105,14 @@ func TestDrainsThatStall(t *testing.T) {
 			findings{"preempted bare": "be lost", "single-replica api": ""}},
 		{"a surge spares it", besideBarePod(1), findings{"single-replica api": ""}},
 		{"a rerun with no surge, whose Pending pod waits for a node in its zone", func(w *world) {
-			w.rolled(0)
-			w.runWithVolume("n0", "a")
-			w.runWithVolume("n1", "b")
-			w.Pods[0].NodeName, w.Pods[0].Status.Conditions = "", nil
-			w.Nodes, w.change.Nodes, w.change.Removal.Nodes = w.Nodes[1:], []string{"n1"}, []string{"n1"}
-			w.Nodes[0].Annotations, w.change.Removal.Successor = f.Labels("poolwright.dev/rollout=taint"), true
-			w.Budgets = append(w.Budgets, atMost("1", 2, 1))
-			w.Budgets[0].Spec.Selector = f.Selector("app=db")
+			leftPending(w)
+			w.Nodes[0].Annotations = f.Labels("poolwright.dev/rollout=taint")
 		}, findings{"budget-exhausted budget": ""}},
+		{"the same after a stop, which takes the marks off the nodes", func(w *world) {
+			leftPending(w)
+			w.change.Removal.Resumed = true
+		}, findings{"budget-exhausted budget": ""}},
+		{"but a first run adds no such node", leftPending, findings{"drain-stalls db": "is Pending", "budget-exhausted budget": ""}},
 		{"an extra node's drain stalls, and no other workload is blamed", func(w *world) {
 			w.rolled(1)
 			w.size(1, 1)

@@ -140,7 +140,7 @@ func (op *Operation) nodeGroupChange(snapshot *cluster.Snapshot) impact.NodeGrou
 		return op.leftAsItIs()
 	}
 	change := impact.NodeGroupChange{Name: op.findingObject(), Nodes: op.Cluster.nodeNames(op.AllInstances())}
-	change.Removal = impact.Removal{DeleteUnready: op.Gates.DeleteUnready, Successor: len(op.Retiring) > 0}
+	change.Removal = impact.Removal{DeleteUnready: op.Gates.DeleteUnready, Successor: len(op.Retiring) > 0, Resumed: op.Resumes()}
 	op.chooseNodes(&change, snapshot)
 	change.Removal.DrainTimeout = op.Spec().OwnRollout().DrainTimeout.Duration
 	want := op.Desired

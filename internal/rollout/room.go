@@ -38,8 +38,10 @@ func (r *run) makeRoom(ctx context.Context, v view, stuck backend.Instance) (boo
 		})
 		return countByZone(v.current)[stuck.Zone] == 0 && !helps(elsewhere)
 	}
+	// The gates do not miss a pod that lost its node by no drain, but it holds up the roll all the same.
+	leftPending := func() bool { return r.Cluster.CheckFit([]backend.Instance{stuck}, Room{}).LeftPending }
 	// With a maxSurge of 0, the plan blocks unless a new node is likely to come in this zone. None has.
-	maySurge := len(v.outdated) > 0 && (r.maxSurge > 0 || (len(v.new) > 0 && onlyLacksZone()))
+	maySurge := len(v.outdated) > 0 && (r.maxSurge > 0 || (len(v.new) > 0 && onlyLacksZone()) || leftPending())
 	need := needForRoom{why: r.blockedBy, helps: helps, maySurge: maySurge, preferSurge: onlyLacksZone}
 	if added, err := r.addNode(ctx, v, need); added || err != nil {
 		return added, err

@@ -3,10 +3,15 @@ package integration
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/progress"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
 )
@@ -49,6 +54,30 @@ func TestASG_ARollGoesOnAfterItsSurgeLandedInAnotherZone(t *testing.T) {
 		must(t, c.try(file, rollNodes(id)))
 		c.wantNoHarm()
 		c.wantEmptyPlan(file)
+	})
+}
+
+func TestASG_WithNoSurgeAPodThatNoDrainLeftPendingGetsANode(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const spec = "size: {min: 2, max: 2}, rollout: {maxSurge: 0, strategy: successor}"
+		db := kubesim.Workload{Kind: "StatefulSet", Namespace: "shop", Name: "db", Replicas: 2, MinAvailable: 1, CPU: "100m", Volume: true}
+		c := runningASG(t, asgPool(spec, ""), db)
+		// This is in the zone that the successor's first node does not come in.
+		emptied, begun := c.Cluster.Nodes()[1].Spec.ProviderID, false
+		c.Engine.Progress = func(progress.Event) {
+			if !begun {
+				begun = true
+				c.Cluster.Cordon(emptied, true)
+				c.Cluster.Evict(emptied, true)
+				time.Sleep(time.Second)
+			}
+		}
+		file := asgPool(spec+", disk: {sizeGiB: 60}", "")
+		must(t, c.try(file))
+		c.wantEmptyPlan(file)
+		if slices.ContainsFunc(c.Cluster.Pods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" }) {
+			t.Error("a pod is still Pending")
+		}
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +48,9 @@ func (r *run) badImage(p *pool) bool {
 	r.sick.Store(true)
 	if late := r.random.IntN(3) == 0; late {
 		r.onEvent.Store(new(progress.Sink(func(event progress.Event) {
-			if event.Stage == "terminated" && !failing.Load() {
+			isLeft := func(m sandbox.Machine) bool { return m.Image == goodImage && !strings.Contains(event.Node, m.Name) }
+			// With no old node left the roll may end in this instant, before any pod has shown the fault.
+			if event.Stage == "terminated" && !failing.Load() && slices.ContainsFunc(r.cloud.Machines(), isLeft) {
 				r.podsFailed.Store(true)
 				fail()
 			}
