@@ -281,15 +281,16 @@ func (p Patterns) Match(key string) bool {
 }
 
 func matchWildcards(pattern, key string) bool {
-	if !strings.Contains(pattern, "*") {
-		return pattern == key
+	piece, pattern, wild := strings.Cut(pattern, "*")
+	rest, found := strings.CutPrefix(key, piece)
+	if !wild {
+		return piece == key
 	}
-	pieces := strings.Split(pattern, "*")
-	rest, found := strings.CutPrefix(key, pieces[0])
-	for _, piece := range pieces[1 : len(pieces)-1] {
-		if found {
-			_, rest, found = strings.Cut(rest, piece)
+	for found {
+		if piece, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(rest, piece)
 		}
+		_, rest, found = strings.Cut(rest, piece)
 	}
-	return found && strings.HasSuffix(rest, pieces[len(pieces)-1])
+	return false
 }

@@ -9,7 +9,7 @@ import (
 
 // A large cluster's objects live for the whole run. By default Go would let as much garbage again pile up beside them.
 const (
-	headroomBytes = 32 << 20
+	headroomBytes = 40 << 20
 	minGCPercent  = 10
 )
 

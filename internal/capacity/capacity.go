@@ -20,10 +20,15 @@ type Requests map[string]plan.Amounts
 // RequestsOf counts the pods as the scheduler does: all that are bound to a node and have not finished.
 func RequestsOf(pods []*cluster.Pod) Requests {
 	requests, sizes := Requests{}, podSizes{}
+	var like *cluster.Pod
 	for _, pod := range pods {
-		if pod.NodeName != "" && !cluster.PodFinished(pod) {
-			requests[pod.NodeName] = requests[pod.NodeName].Plus(sizes.sum(pod))
+		if pod.NodeName == "" || cluster.PodFinished(pod) {
+			continue
 		}
+		if like == nil || !cluster.SizedAlike(pod.Spec, like.Spec) {
+			like = pod
+		}
+		requests[pod.NodeName] = requests[pod.NodeName].Plus(sizes.sum(like))
 	}
 	return requests
 }

@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	v1 "github.com/poolwright/poolwright/api/v1"
 	"github.com/poolwright/poolwright/internal/capacity"
@@ -29,8 +28,8 @@ type Request struct {
 	ReadImages impact.ImageReader
 }
 
-// maxSimulations bounds how many changes are judged at once, since each takes 50 MB in the largest clusters.
-const maxSimulations = 3
+// simulations is how many changes are judged at once. Each takes 50 MB in the largest clusters.
+const simulations = 2
 
 // Check returns one resource for each change, in their order.
 func Check(ctx context.Context, request Request) *plan.Plan {
@@ -40,16 +39,18 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 		size = 1
 	}
 	report := make(impact.Report, len(request.Changes))
-	var simulations errgroup.Group
-	simulations.SetLimit(maxSimulations)
-	for first := 0; first < len(report); first += size {
-		simulations.Go(func() error {
-			copy(report[first:], request.judge(ctx, request.Changes[first:first+size]))
-			return nil
+	var running sync.WaitGroup
+	for turn := range simulations {
+		running.Go(func() {
+			checker := &impact.Checker{Snapshot: request.Snapshot, ReadImages: request.ReadImages}
+			for first := turn * size; first < len(report); first += simulations * size {
+				copy(report[first:], judge(ctx, checker, request.Changes[first:first+size]))
+			}
 		})
 	}
-	_ = simulations.Wait()
-	for i, machines := range request.machines() {
+	ofEach := request.machines()
+	running.Wait()
+	for i, machines := range ofEach {
 		result.Resources = append(result.Resources, request.resource(request.Changes[i], report[i], machines))
 	}
 	result.Capacity = capacity.Total(result)
@@ -57,14 +58,14 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 	return result
 }
 
-func (r Request) judge(ctx context.Context, changes []source.Change) impact.Report {
-	groups := growth.Add(r.Snapshot, nodeGroups(changes))
+func judge(ctx context.Context, checker *impact.Checker, changes []source.Change) impact.Report {
+	groups := growth.Add(checker.Snapshot, nodeGroups(changes))
 	now, later := impact.SplitLater(groups)
-	report := impact.CheckWithImages(ctx, r.Snapshot, now, r.ReadImages)
+	report := checker.Check(ctx, now)
 	if later != nil {
-		report.AddLater(later, impact.CheckWithImages(ctx, r.Snapshot, later, r.ReadImages))
+		report.AddLater(later, checker.Check(ctx, later))
 	}
-	growth.WarnOfUncounted(r.Snapshot, groups, report[:len(changes)])
+	growth.WarnOfUncounted(checker.Snapshot, groups, report[:len(changes)])
 	return report[:len(changes)]
 }
 

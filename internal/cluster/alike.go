@@ -15,10 +15,15 @@ func ScheduledAlike(a, b *Pod) bool {
 }
 
 func sameButForVolumes(x, y *corev1.PodSpec) bool {
+	return SizedAlike(x, y) && x.Affinity == y.Affinity && sameMap(x.NodeSelector, y.NodeSelector) &&
+		sameSlice(x.Tolerations, y.Tolerations) && sameSlice(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&
+		x.HostNetwork == y.HostNetwork && ptr.Equal(x.Priority, y.Priority)
+}
+
+// SizedAlike is ScheduledAlike for what two pods request.
+func SizedAlike(x, y *corev1.PodSpec) bool {
 	return sameSlice(x.Containers, y.Containers) && sameSlice(x.InitContainers, y.InitContainers) &&
-		x.Affinity == y.Affinity && sameMap(x.NodeSelector, y.NodeSelector) && sameSlice(x.Tolerations, y.Tolerations) &&
-		sameSlice(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&
-		sameMap(x.Overhead, y.Overhead) && x.Resources == y.Resources && x.HostNetwork == y.HostNetwork && ptr.Equal(x.Priority, y.Priority)
+		sameMap(x.Overhead, y.Overhead) && x.Resources == y.Resources
 }
 
 func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

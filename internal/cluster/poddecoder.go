@@ -18,8 +18,9 @@ type PodDecoder struct {
 	*Interner
 	recent map[string]*Pod
 	// These are kept only for their memory.
-	parts podParts
-	own   corev1.Pod
+	parts  podParts
+	own    corev1.Pod
+	buffer []byte
 }
 
 // recentPods is few, since a list has a workload's pods next to each other.
@@ -33,7 +34,12 @@ func (d *PodDecoder) Decode(encoded []byte) (*Pod, error) {
 		return d.copyOf(replica, parts)
 	}
 	var whole corev1.Pod
-	if err := whole.Unmarshal(encoded); err != nil {
+	var err error
+	if !parts.unique {
+		d.buffer, err = unkeptOfMostPods.AppendWithout(d.buffer[:0], encoded)
+		encoded = d.buffer
+	}
+	if err := cmp.Or(err, whole.Unmarshal(encoded)); err != nil {
 		return nil, err
 	}
 	pod := Slim(NewPod(&whole))

@@ -103,5 +103,8 @@ func TestOldRevision(t *testing.T) {
 		if err := json.Unmarshal([]byte("{"+body+"}"), &set); err != nil || cluster.OldRevision(&set) != want {
 			t.Errorf("%s: want %t, and the error is %v", body, want, err)
 		}
+		if encoded, err := set.Marshal(); err != nil || cluster.IsOldRevision(encoded) != want {
+			t.Errorf("%s, encoded: want %t, and the error is %v", body, want, err)
+		}
 	}
 }

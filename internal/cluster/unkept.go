@@ -29,6 +29,13 @@ func Unkept(object metav1.Object) protobuf.Mask {
 	}
 }
 
+// IsOldRevision is OldRevision for an encoded ReplicaSet. It spares the template, which is nearly all of it.
+func IsOldRevision(encoded []byte) bool {
+	var set appsv1.ReplicaSet
+	less, err := unreadOfOldRevisions.AppendWithout(nil, encoded)
+	return err == nil && set.Unmarshal(less) == nil && OldRevision(&set)
+}
+
 const (
 	managedFieldsPath = "ObjectMeta.ManagedFields"
 	templateEnvPath   = "Spec.Template.Spec.Containers.Env"
@@ -41,4 +48,7 @@ var (
 	unkeptOfReplicaSets  = protobuf.NewMask[appsv1.ReplicaSet](managedFieldsPath, templateEnvPath)
 	unkeptOfStatefulSets = protobuf.NewMask[appsv1.StatefulSet](managedFieldsPath, templateEnvPath)
 	unkeptOfJobs         = protobuf.NewMask[batchv1.Job](managedFieldsPath, templateEnvPath)
+	// A pod's managed fields are read only if they name its node.
+	unkeptOfMostPods     = protobuf.NewMask[corev1.Pod](managedFieldsPath, "Spec.Containers.Env")
+	unreadOfOldRevisions = protobuf.NewMask[appsv1.ReplicaSet](managedFieldsPath, "ObjectMeta.Labels", "Spec.Selector", "Spec.Template")
 )

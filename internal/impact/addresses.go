@@ -19,7 +19,7 @@ import (
 // CheckGrowth is the part of Check that needs no cluster: whether there are addresses for nodes that are only added.
 // It reads each change's Name and Network, and takes Scaling.Count for the number of new nodes.
 func CheckGrowth(changes []NodeGroupChange) Report {
-	c := &check{}
+	c := &check{clusterToday: &clusterToday{}}
 	for _, change := range changes {
 		g := &nodeGroup{NodeGroupChange: change, findings: findingSet{}}
 		g.launchCount = change.Scaling.Count

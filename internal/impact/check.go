@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolwright/poolwright/internal/cluster"
-	"github.com/poolwright/poolwright/internal/impact/admission"
-	"github.com/poolwright/poolwright/internal/impact/replacement"
 	"github.com/poolwright/poolwright/internal/impact/schedule"
 	"github.com/poolwright/poolwright/internal/lists"
 )
@@ -17,10 +15,14 @@ import (
 // Check judges the changes of all the groups together, since one group's pods may need another's nodes. The
 // same input always gives the same report.
 func Check(s *cluster.Snapshot, changes []NodeGroupChange) Report {
+	return new(Checker).check(s, changes)
+}
+
+func (k *Checker) check(s *cluster.Snapshot, changes []NodeGroupChange) Report {
 	if !slices.ContainsFunc(changes, NodeGroupChange.changesNodes) {
 		return make(Report, len(changes))
 	}
-	c := newCheck(s, withoutLostZones(s.Nodes, changes))
+	c := k.newCheck(s, withoutLostZones(s.Nodes, changes))
 
 	// These see the cluster as it is now.
 	c.checkUnread()
@@ -71,9 +73,7 @@ func Check(s *cluster.Snapshot, changes []NodeGroupChange) Report {
 // check is the state of one call to Check.
 type check struct {
 	snapshot *cluster.Snapshot
-	// today is the snapshot without the cordons of an unfinished rollout.
-	today  *cluster.Snapshot
-	sim    *schedule.Cluster
+	*clusterToday
 	groups []*nodeGroup
 	// provisioners are those of sim.
 	provisioners *provisioners
@@ -82,18 +82,8 @@ type check struct {
 	moving, relabelled, pending []*affectedPod
 	// recreated are the moving pods that a controller will make again, on another node.
 	recreated []*affectedPod
-	// running holds the bound pods of each workload.
-	running map[string][]*cluster.Pod
-
-	// limits also holds the index of the disruption budgets.
-	limits      *evictionLimits
-	admission   *admission.Chain
-	controllers *replacement.Controllers
 	// idle are the pods that idle workloads would make, if they match a node that changes.
 	idle []*affectedPod
-	// owners is from Snapshot.Owners. runningUnder counts the bound pods of each top owner that is not a workload itself.
-	owners       map[string]string
-	runningUnder map[string]int
 }
 
 // nodeGroup is a NodeGroupChange with what the check has worked out about it.
@@ -151,21 +141,11 @@ type affectedPod struct {
 	strandedToday bool
 }
 
-func newCheck(s *cluster.Snapshot, changes []NodeGroupChange) *check {
-	c := &check{snapshot: s, today: withoutRolloutCordons(s, changes), admission: admission.New(s), running: map[string][]*cluster.Pod{}}
-	c.controllers, c.limits = replacement.New(s, c.admission), newEvictionLimits(s, nil)
-	c.limits.noneImplied = slices.ContainsFunc(changes, func(change NodeGroupChange) bool { return change.Removal.Tool != nil })
-	c.sim = c.simulateToday(c.controllers.Idle())
-	for _, p := range c.sim.Pods() {
-		switch pod := p.Object; {
-		case p.Terminating():
-		case p.Node() != nil || pod.NodeName != "":
-			c.running[p.Workload()] = append(c.running[p.Workload()], pod)
-		case cluster.MustEvict(pod) && len(pod.Spec.SchedulingGates) == 0:
-			c.pending = append(c.pending, &affectedPod{Pod: p, workload: p.Workload()})
-		}
+func (k *Checker) newCheck(s *cluster.Snapshot, changes []NodeGroupChange) *check {
+	c := &check{snapshot: s, clusterToday: k.todayFor(s, changes)}
+	for _, p := range c.unscheduled {
+		c.pending = append(c.pending, &affectedPod{Pod: p, workload: p.Workload()})
 	}
-	c.findOwners()
 	claimed := map[string]bool{}
 	for _, change := range changes {
 		c.addGroup(change, claimed)

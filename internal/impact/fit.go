@@ -105,7 +105,7 @@ func (d Drain) correctedTemplates(s *cluster.Snapshot, sim *schedule.Cluster) []
 	}
 	own := *d.Group
 	own.Nodes, own.Removal.Nodes, own.Relabelled, own.Templates = nil, d.Nodes, nil, d.Templates
-	c := &check{snapshot: s, sim: sim}
+	c := &check{snapshot: s, clusterToday: &clusterToday{sim: sim}}
 	c.addGroup(own, map[string]bool{})
 	return c.correctTemplates(c.groups[0], &prediction{sampleNodes: c.groups[0].removed}, c.usedKeys())
 }

@@ -24,7 +24,7 @@ func growingGroups(s *cluster.Snapshot, growth []NodeGroupChange, drained []stri
 	if len(growth) == 0 {
 		return nil
 	}
-	c, claimed := &check{snapshot: s, sim: simulate(s)}, map[string]bool{}
+	c, claimed := &check{snapshot: s, clusterToday: &clusterToday{sim: simulate(s)}}, map[string]bool{}
 	for _, change := range append([]NodeGroupChange{{Removal: Removal{Nodes: drained}}}, growth...) {
 		c.addGroup(change, claimed)
 	}

@@ -109,18 +109,3 @@ func (ic imageCheck) judge(g *nodeGroup, noBuild v1.FindingCode, workload string
 
 // ImageReader asks registries which platforms some images are built for.
 type ImageReader func(ctx context.Context, images []string) map[string]cluster.Image
-
-// CheckWithImages is Check. Unless read is nil, it reads the images that the check asks for, and checks again.
-func CheckWithImages(ctx context.Context, s *cluster.Snapshot, changes []NodeGroupChange, read ImageReader) Report {
-	report := Check(s, changes)
-	var images []string
-	for _, result := range report {
-		images = append(images, result.UncheckedImages...)
-	}
-	if len(images) == 0 || read == nil {
-		return report
-	}
-	withImages := *s
-	withImages.Images = read(ctx, images)
-	return Check(&withImages, changes)
-}

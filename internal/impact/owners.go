@@ -65,12 +65,12 @@ func (c *check) findingsOf(g *nodeGroup) []Finding {
 	return findings
 }
 
-func (c *check) topOwner(workload string) string {
+func (c *clusterToday) topOwner(workload string) string {
 	return cluster.TopOwner(workload, c.owners[workload])
 }
 
 // findOwners also counts the pods of the top owners that run several workloads.
-func (c *check) findOwners() {
+func (c *clusterToday) findOwners() {
 	c.owners, c.runningUnder = c.limits.owners, map[string]int{}
 	for workload, pods := range c.running {
 		if top := c.topOwner(workload); top != workload {

@@ -45,7 +45,7 @@ func Settle(s *cluster.Snapshot, changes []NodeGroupChange, launches [][]int) En
 	for i := range narrowed {
 		narrowed[i].Templates = changes[i].Templates // Their indexes must stay, so grow keeps out of a lost zone by itself.
 	}
-	c := newCheck(s, narrowed)
+	c := new(Checker).newCheck(s, narrowed)
 	st := &settlement{check: c, random: newRandom(), lostZones: map[string]bool{}}
 	used := c.usedKeys()
 	for _, g := range c.groups {

@@ -33,7 +33,7 @@ func simulateWith(s *cluster.Snapshot, chain *admission.Chain, controllers *repl
 }
 
 // simulateToday returns a new simulation of the cluster before the change, which is also what it is reset to.
-func (c *check) simulateToday(idle []*cluster.Pod) *schedule.Cluster {
+func (c *clusterToday) simulateToday(idle []*cluster.Pod) *schedule.Cluster {
 	sim := simulateWith(c.today, c.admission, c.controllers, idle)
 	for _, p := range sim.Pods() {
 		if p.Terminating() {

@@ -13,10 +13,11 @@ import (
 
 // checkWorkloadsDown reports the replicated workloads that another tool leaves with no Ready pod. Our own roll spares the last.
 func (c *check) checkWorkloadsDown() {
-	taken := map[string][]*affectedPod{}
+	taken, keptByBudget := map[string][]*affectedPod{}, cluster.ReplicaCache[bool]{}
 	for _, p := range c.recreated {
 		serves := cluster.PodReady(p.Object) && !cluster.RunsToCompletion(p.Object) && !cluster.Expendable(p.Object)
-		if removal := p.group.Removal; removal.Tool != nil && !removal.Later && serves && !c.budgetKeepsOne(p) {
+		removal := p.group.Removal
+		if removal.Tool != nil && !removal.Later && serves && !(removal.Tool.Method == Evicts && keptByBudget.Get(p.Object, c.budgetKeepsOne)) {
 			taken[p.workload] = append(taken[p.workload], p)
 		}
 	}
@@ -30,13 +31,13 @@ func (c *check) checkWorkloadsDown() {
 }
 
 // budgetKeepsOne reports a pod whose eviction would be refused if it were the last one Ready.
-func (c *check) budgetKeepsOne(p *affectedPod) bool {
-	return p.group.Removal.Tool.Method == Evicts && slices.ContainsFunc(c.limits.index.covering(p.Object), func(b *budget) bool {
+func (c *check) budgetKeepsOne(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(c.limits.index.covering(pod), func(b *budget) bool {
 		if b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil {
 			return true
 		}
 		needed, _ := b.desiredHealthy()
-		return needed > b.healthy-len(lists.Filter(c.running[p.workload], cluster.PodReady))
+		return needed > b.healthy-len(lists.Filter(c.running[cluster.Workload(pod)], cluster.PodReady))
 	})
 }
 

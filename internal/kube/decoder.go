@@ -1,6 +1,7 @@
 package kube
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -35,6 +36,9 @@ func (d *decoder[T]) appendPage(items []T, p *page) ([]T, error) {
 	defer p.close()
 	err := p.stream.Each(func(encoded []byte) (err error) {
 		object, unchanged := d.earlier.unchanged(encoded)
+		if _, isSet := any(object).(*appsv1.ReplicaSet); isSet && !unchanged && cluster.IsOldRevision(encoded) {
+			return nil
+		}
 		if !unchanged {
 			object, err = d.decode(encoded)
 		}

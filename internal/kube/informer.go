@@ -59,7 +59,12 @@ func newInformer[T object](
 ) cache.SharedIndexInformer {
 	indexers := cache.Indexers{}
 	for name, key := range indexes {
-		indexers[name] = func(item any) ([]string, error) { return []string{key(item.(T))}, nil }
+		indexers[name] = func(item any) ([]string, error) {
+			if value := key(item.(T)); value != "" {
+				return []string{value}, nil
+			}
+			return nil, nil
+		}
 	}
 	informer := cache.NewSharedIndexInformer(lists, *new(T), 0, indexers)
 	raise := func(any) {
@@ -69,14 +74,17 @@ func newInformer[T object](
 	}
 	// These fail only on an informer that has been started.
 	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, _ *cache.Reflector, err error) { failed(err, informer.HasSynced()) })
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: raise, DeleteFunc: raise, UpdateFunc: func(_, item any) { raise(item) },
-	})
+	if len(signals) > 0 {
+		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: raise, DeleteFunc: raise, UpdateFunc: func(_, item any) { raise(item) },
+		})
+	}
 	return informer
 }
 
 func (s store[T]) all() []T { return typed[T](s.indexer.List()) }
 
+// with finds nothing by the key "", which is not indexed.
 func (s store[T]) with(index, key string) []T {
 	items, _ := s.indexer.ByIndex(index, key) // Fails only for an unknown index.
 	return typed[T](items)

@@ -115,7 +115,8 @@ func (p *Planner) checkGrowth(ctx context.Context, ops []*Operation) error {
 // checkWithImages judges the changes beside the groups that autoscalers may grow, and reports on the changes alone.
 func (p *Planner) checkWithImages(ctx context.Context, snapshot *cluster.Snapshot, changes []impact.NodeGroupChange) impact.Report {
 	groups := growth.Add(snapshot, changes)
-	return impact.CheckWithImages(ctx, snapshot, groups, p.request.ReadImages)[:len(changes)]
+	checker := impact.Checker{Snapshot: snapshot, ReadImages: p.request.ReadImages}
+	return checker.Check(ctx, groups)[:len(changes)]
 }
 
 // narrowHopLimit keeps the backend's finding only if some pod on the pool is off the host's network, and names its workload.

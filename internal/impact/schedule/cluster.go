@@ -115,7 +115,7 @@ func New(objects Objects) *Cluster {
 		}
 	}
 	// No pod is compiled after this.
-	c.rules, c.resources.lastByOwner, c.groups.byTerms, c.groups.byOwner = nil, nil, nil, nil
+	c.rules, c.resources.lastOfSize, c.groups.byTerms, c.groups.byOwner = nil, nil, nil, nil
 	c.storage.claims, c.storage.volumes, c.storage.disks = nil, nil, nil
 	return c
 }

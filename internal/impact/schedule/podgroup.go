@@ -46,6 +46,8 @@ type podGroups struct {
 	count      int
 }
 
+type ownerKey struct{ namespace, controller string }
+
 // indexKey is a namespace and a label that every pod of a group has. An empty namespace or key stands for any.
 type indexKey struct{ namespace, key, value string }
 

@@ -64,7 +64,7 @@ func TestResetIsAsGoodAsNew(t *testing.T) {
 		for _, p := range c.Pods() {
 			for _, n := range c.Nodes() {
 				all = append(all, fmt.Sprintln(p.Object.Name, p.Object == p.Original, p.Terminating(), n.Object.Name, c.IsOpen(n), p.Node() == n,
-					len(n.Pods()), n.FreeShare(), ruleOf(c.Check(p, n)), c.Matches(p, n), slices.Contains(c.BestNodes(p), n)))
+					slices.Index(n.Pods(), p), len(n.Pods()), n.FreeShare(), ruleOf(c.Check(p, n)), c.Matches(p, n), slices.Contains(c.BestNodes(p), n)))
 			}
 		}
 		return all

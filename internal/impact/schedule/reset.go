@@ -18,6 +18,7 @@ type savedNode struct {
 	*Node
 	object *corev1.Node
 	open   bool
+	pods   []*Pod
 }
 
 type savedPod struct {
@@ -29,7 +30,7 @@ type savedPod struct {
 func (c *Cluster) Save() {
 	c.saved = &savedState{}
 	for _, n := range c.slots {
-		c.saved.nodes = append(c.saved.nodes, savedNode{n, n.Object, c.IsOpen(n)})
+		c.saved.nodes = append(c.saved.nodes, savedNode{n, n.Object, c.IsOpen(n), n.Pods()})
 	}
 }
 
@@ -64,7 +65,15 @@ func (c *Cluster) Reset() {
 		if p.before.node != nil {
 			c.Place(p.Pod, p.before.node)
 		}
+		p.resettable = false
 	}
+	c.saved.pods = c.saved.pods[:0]
+	// These decide ties, so with them a simulation comes out as it would on a new cluster.
+	for _, n := range c.saved.nodes {
+		copy(n.Node.pods, n.pods)
+	}
+	c.search.searches = 0
+	clear(c.search.start)
 }
 
 // has reports a node that is as it was saved, in the same slot.

@@ -37,11 +37,24 @@ type amount struct {
 // resources numbers the resource names, so that amounts can be kept in slices.
 type resources struct {
 	names []corev1.ResourceName
-	// lastByOwner saves adding up the containers' requests again for each replica.
-	lastByOwner map[ownerKey]cachedRequests
+	// lastOfSize saves adding up the same requests again, since many workloads are of one size.
+	lastOfSize map[roughSize]cachedRequests
 }
 
-type ownerKey struct{ namespace, controller string }
+// roughSize tells most pods of different sizes apart.
+type roughSize struct {
+	containers  int
+	cpu, memory int64
+}
+
+func roughSizeOf(spec *corev1.PodSpec) roughSize {
+	size := roughSize{containers: len(spec.InitContainers) + len(spec.Containers)}
+	for i := range spec.Containers {
+		cpu, memory := spec.Containers[i].Resources.Requests[corev1.ResourceCPU], spec.Containers[i].Resources.Requests[corev1.ResourceMemory]
+		size.cpu, size.memory = size.cpu+cpu.MilliValue(), size.memory+memory.Value()
+	}
+	return size
+}
 
 type cachedRequests struct {
 	spec      *corev1.PodSpec
@@ -74,17 +87,17 @@ func newResources() resources {
 		names: []corev1.ResourceName{
 			podSlots: corev1.ResourcePods, addresses: podAddress, cpu: corev1.ResourceCPU, memory: corev1.ResourceMemory,
 		},
-		lastByOwner: map[ownerKey]cachedRequests{},
+		lastOfSize: map[roughSize]cachedRequests{},
 	}
 }
 
 func (rs *resources) requestedBy(pod *cluster.Pod) (requestList, nonZeroRequests) {
-	key := ownerKey{pod.Namespace, controller(pod).Name}
-	last, ok := rs.lastByOwner[key]
+	key := roughSizeOf(pod.Spec)
+	last, ok := rs.lastOfSize[key]
 	if !ok || !sameRequests(last.spec, pod.Spec) {
 		requested := rs.convert(pod.Spec, resourcehelper.PodRequests(pod.ToV1(), resourcehelper.PodResourcesOptions{}))
 		last = cachedRequests{pod.Spec, requested, nonZeroOf(pod, requested)}
-		rs.lastByOwner[key] = last
+		rs.lastOfSize[key] = last
 	}
 	return last.requested, last.nonZero
 }
