@@ -45,6 +45,7 @@ func cheapestFirst(nodes map[string]Node, remaining []backend.Instance) func(a, 
 			trueFirst(!x.Self, !y.Self),
 			trueFirst(a.Outdated, b.Outdated),
 			trueFirst(x.SoftTainted, y.SoftTainted),
+			trueFirst(x.Surge, y.Surge),
 			cmp.Compare(inZone[b.Zone], inZone[a.Zone]),
 			cmp.Compare(x.Pods, y.Pods),
 			cmp.Compare(a.ID, b.ID))

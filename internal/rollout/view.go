@@ -101,7 +101,7 @@ func (r *run) withCluster(v view) view {
 	for _, instance := range v.new {
 		node := v.nodes[instance.ID]
 		v.usable[instance.ID] = r.usable(instance, node)
-		node.Ready = v.usable[instance.ID].Passed()
+		node.Ready, node.Surge = v.usable[instance.ID].Passed(), r.Record.Replacing
 		v.nodes[instance.ID] = node
 	}
 	r.monitor.Observe(v.names(v.new))

@@ -35,6 +35,24 @@ func TestASG_AVolumesZoneIsNoReasonToGrow(t *testing.T) {
 	})
 }
 
+func TestASG_ARollOfOneNodeEndsItsExtraNodeAndNoOther(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		file := asgPool("size: {min: 2, max: 2}", "")
+		c, id := withVolumesInBothZones(t, file)
+		other := c.Instances()[0].ID
+		// The new nodes get these pods, which makes each dearer to drain than the other node.
+		otherNode := c.Cluster.Nodes()[0].Spec.ProviderID
+		c.Cluster.Cordon(otherNode, true)
+		must(t, c.Cluster.Add(kubesim.Workload{Namespace: "shop", Name: "api", Replicas: 12, CPU: "10m"}))
+		c.Cluster.Cordon(otherNode, false)
+		must(t, c.try(file, rollNodes(id)))
+		c.wantNoHarm()
+		if ids := c.instanceIDs(); len(ids) != 2 || !slices.Contains(ids, other) {
+			t.Errorf("the roll left %v, want %s and one new instance", ids, other)
+		}
+	})
+}
+
 func TestASG_ARollGoesOnAfterItsSurgeLandedInAnotherZone(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		file := asgPool("size: {min: 2, max: 2}", "")
