@@ -36,7 +36,7 @@ type budgetKey struct{ namespace, label, value string }
 
 // checkBudgets reports the disruption budgets that would stop or delay a drain.
 func (c *check) checkBudgets() {
-	budgetsOf := cluster.ReplicaCache[[]*budget]{}
+	budgetsOf, operatorOf := cluster.ReplicaCache[[]*budget]{}, cluster.ReplicaCache[cluster.Operator]{}
 	lastReady, operators := c.lastReadyPods(), newOperatorBudgets(c)
 	for _, p := range c.moving {
 		// The Eviction API asks no budget about a pod that has not started.
@@ -46,7 +46,7 @@ func (c *check) checkBudgets() {
 		covering := budgetsOf.Get(p.Object, c.limits.index.covering)
 		var names []string
 		for _, b := range covering {
-			operator := cluster.OperatorOf(p.Object)
+			operator := operatorOf.Get(p.Object, cluster.OperatorOf)
 			handled := operators.handles(operator, b, p)
 			if !handled {
 				b.checkEviction(p)

@@ -15,21 +15,23 @@ var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev
 
 // Node is a node of the cluster.
 type Node struct {
-	// A search reads these of many nodes, so they come first, and fit in one line of the processor's cache.
-	// free is indexed by resource number, and is stored in freeAmounts if it fits.
-	free        []int64
-	cordoned    bool
-	freeAmounts [memory + 3]int64
+	// A search reads these of many nodes, so they lie together. free and allocatable are indexed by resource number, and are stored
+	// in the arrays beside them if they fit.
+	free               []int64
+	cordoned           bool
+	freeAmounts        [memory + 3]int64
+	slot               int
+	nonZero            nonZeroRequests
+	allocatable        []int64
+	allocatableAmounts [memory + 3]int64
 
-	slot int
 	// Object is the node as it now stands. It must not be modified.
 	Object *corev1.Node
 	// zone and cordoned are copied from Object, which would otherwise have to be fetched.
-	zone    string
-	nonZero nonZeroRequests
-	// These are indexed as free is. freeWhenDrained is what would be free with only DaemonSet and mirror pods left.
-	allocatable, freeWhenDrained []int64
-	pods                         []*Pod
+	zone string
+	// freeWhenDrained is what would be free with only DaemonSet and mirror pods left.
+	freeWhenDrained []int64
+	pods            []*Pod
 	// ports and attached count the pods that use each port and each driver's disks.
 	ports             map[corev1.ContainerPort]int
 	attached          map[string]map[*disk]int
@@ -149,7 +151,7 @@ func (c *Cluster) insert(node *corev1.Node, limits attachLimits) *Node {
 
 // setAllocatable takes a node that has no pods.
 func (n *Node) setAllocatable(amounts []int64) {
-	n.allocatable, n.free, n.freeWhenDrained = amounts, append(n.freeAmounts[:0], amounts...), slices.Clone(amounts)
+	n.allocatable, n.free, n.freeWhenDrained = append(n.allocatableAmounts[:0], amounts...), append(n.freeAmounts[:0], amounts...), amounts
 }
 
 func (c *Cluster) occupySlot(n *Node) {

@@ -19,7 +19,7 @@ func (s nodeSet) word(block int) uint64 {
 }
 
 func (s nodeSet) has(slot int) bool {
-	return s.word(slot/blockSize)&(1<<(slot%blockSize)) != 0
+	return s.word(int(uint(slot)/blockSize))&(1<<(uint(slot)%blockSize)) != 0 // Unsigned, these are a shift and a mask.
 }
 
 func (s *nodeSet) put(slot int, in bool) {
@@ -36,8 +36,10 @@ func (s *nodeSet) put(slot int, in bool) {
 }
 
 func (s nodeSet) keep(other nodeSet) {
-	for block := range s {
-		s[block] &= other.word(block)
+	both := min(len(s), len(other))
+	clear(s[both:])
+	for block, word := range other[:both] {
+		s[block] &= word
 	}
 }
 
