@@ -81,6 +81,7 @@ linters:
           files: ["**/internal/cluster/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/poolwright/poolwright/internal/cluster$
             - github.com/poolwright/poolwright/internal/lists
             - github.com/poolwright/poolwright/internal/protobuf
           deny:

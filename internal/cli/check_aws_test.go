@@ -17,7 +17,7 @@ func withOnlyMetadata(t *testing.T, metadata http.HandlerFunc) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
-			os.Unsetenv(name)
+			_ = os.Unsetenv(name)
 		}
 	}
 	ec2 := func(w http.ResponseWriter, r *http.Request) {

@@ -128,9 +128,10 @@ func TestPodDecoderAgreesWithSlimOnEveryField(t *testing.T) {
 			func(v *corev1.VolumeSource, _ randfill.Continue) { v.Projected = &corev1.ProjectedVolumeSource{} },
 		)
 		pod := replica("a")
-		if seed == 2 {
+		switch seed {
+		case 2:
 			stateful(pod)
-		} else if seed == 1 {
+		case 1:
 			filler.Fill(pod)
 			pod.Spec.EphemeralContainers, pod.Status.EphemeralContainerStatuses = nil, nil // They are large, and wholly dropped.
 		}

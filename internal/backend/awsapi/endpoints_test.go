@@ -94,7 +94,7 @@ func TestSigningInKeepsToTheChosenEndpoints(t *testing.T) {
 				for _, entry := range os.Environ() {
 					if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
 						t.Setenv(name, "")
-						os.Unsetenv(name)
+						_ = os.Unsetenv(name)
 					}
 				}
 				services, home := httptest.NewServer(http.HandlerFunc(signInServices)), t.TempDir()
