@@ -48,6 +48,9 @@ func Check(ctx context.Context, request Request) *plan.Plan {
 			}
 		})
 	}
+	if !request.Separately {
+		running.Wait() // The machines then take a simulation of their own, of the same changes.
+	}
 	ofEach := request.machines()
 	running.Wait()
 	for i, machines := range ofEach {
