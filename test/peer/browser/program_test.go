@@ -87,17 +87,18 @@ func (s *site) page(wantStatus int, args ...string) string {
 	return harness.Run(s.t, s.env, wantStatus, append(args, "-o", "html")...)
 }
 
-func newShop(t *testing.T, pools string) *site {
+func newShop(t *testing.T, pools string, mailerSelects map[string]string) *site {
 	return newSite(t, pools,
 		kubesim.Workload{Namespace: "shop", Name: "api", Replicas: 6, MinAvailable: 5, CPU: "500m", Memory: "1536Mi"},
 		kubesim.Workload{Namespace: "shop", Name: "checkout", Replicas: 2, CPU: "400m", Memory: "1Gi",
 			NodeSelector: map[string]string{"tier": "frontend"}},
-		kubesim.Workload{Namespace: "billing", Name: "mailer", CPU: "250m", Memory: "512Mi"})
+		kubesim.Workload{Namespace: "billing", Name: "mailer", CPU: "250m", Memory: "512Mi", NodeSelector: mailerSelects})
 }
 
 func TestTheProgramsPagesAreReadable(t *testing.T) {
 	batch := strings.NewReplacer("web", "batch", "min: 4, max: 8", "min: 14, max: 14").Replace(webPool)
-	s, b := newShop(t, webPool+"---\n"+batch), newTab(t)
+	// The pools are made side by side, so chance would decide whether the lone pod is on the one that changes.
+	s, b := newShop(t, webPool+"---\n"+batch, map[string]string{"poolwright.dev/pool": "batch"}), newTab(t)
 	changed := s.write("changed.yaml", strings.Replace(webPool, "m5.large", "m6i.xlarge", 1)+"---\n"+batch)
 	for _, c := range []struct {
 		name    string
@@ -137,7 +138,7 @@ func TestMarkupInTheClusterStaysText(t *testing.T) {
 }
 
 func TestReadmePicture(t *testing.T) {
-	s, b := newShop(t, webPool), newTab(t)
+	s, b := newShop(t, webPool, nil), newTab(t)
 	b.show(960, "light")
 	changed := strings.NewReplacer("m5.large", "m6a.large", "tier: frontend", "tier: web").Replace(webPool)
 	b.open(s.page(0, "plan", "-f", s.write("changed.yaml", changed)))
