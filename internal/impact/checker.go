@@ -58,6 +58,9 @@ func (k *Checker) todayFor(s *cluster.Snapshot, changes []NodeGroupChange) *clus
 	byTool := slices.ContainsFunc(changes, func(change NodeGroupChange) bool { return change.Removal.Tool != nil })
 	if k.last != nil && k.last.limits.noneImplied == byTool && slices.Equal(k.last.today.Nodes, today.Nodes) {
 		k.last.sim.Reset()
+		if slices.ContainsFunc(changes, func(change NodeGroupChange) bool { return change.Scaling.SizedToPods != nil }) {
+			k.last.sim.ForgetCounters()
+		}
 		return k.last
 	}
 	c := &clusterToday{today: today, admission: admission.New(s), running: map[string][]*cluster.Pod{}}

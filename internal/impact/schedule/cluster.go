@@ -51,6 +51,8 @@ type Cluster struct {
 	topologies map[string]*topology
 	filters    map[string]*filter
 	scopes     map[spreadScopeKey]*spreadScope
+	// prepared holds the rules whose counters have been made, for ForgetCounters.
+	prepared []*rules
 
 	search search
 	// saved is nil until Save is called.

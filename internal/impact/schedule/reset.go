@@ -76,6 +76,21 @@ func (c *Cluster) Reset() {
 	clear(c.search.start)
 }
 
+// ForgetCounters drops those that were made for the pods checked so far, which Reset keeps. They matter only to a Launcher:
+// it holds a new node to the domains in which the node's pods are counted.
+func (c *Cluster) ForgetCounters() {
+	for _, r := range c.prepared {
+		r.prepared, r.prefers.prepared, r.prefers.nodes = false, false, nil
+	}
+	c.prepared = nil
+	for _, t := range c.topologies {
+		for _, g := range t.counted {
+			g.counters, g.defaultSpread = nil, nil
+		}
+		t.counted = nil
+	}
+}
+
 // has reports a node that is as it was saved, in the same slot.
 func (s *savedState) has(n *Node) bool {
 	return n.slot < len(s.nodes) && s.nodes[n.slot].Node == n && s.nodes[n.slot].object == n.Object

@@ -160,7 +160,7 @@ func (c *Cluster) prepare(r *rules) {
 	if r.prepared {
 		return
 	}
-	r.prepared = true
+	r.prepared, c.prepared = true, append(c.prepared, r)
 	r.selector = nodeSelector(r.spec)
 	r.selected, r.tolerated = c.selectorFilter(r.selector), c.taintFilter(r.spec.Tolerations)
 	_, stopped := untolerated([]corev1.Taint{cordonTaint}, r.spec.Tolerations)

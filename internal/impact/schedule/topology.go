@@ -15,6 +15,8 @@ type topology struct {
 	idBySlot []int32
 	// unused holds the domains that have lost their last node, so that IDs stay small while trials add and remove hosts.
 	unused []*domain
+	// counted holds the group of each counter that uses it.
+	counted []*podGroup
 }
 
 // noDomain is the ID of none.
@@ -141,7 +143,7 @@ func (g *podGroup) counter(topology *topology, scope *spreadScope) *domainCounte
 			t.count(p, 1)
 		}
 	}
-	g.counters = append(g.counters, t)
+	g.counters, topology.counted = append(g.counters, t), append(topology.counted, g)
 	return t
 }
 
