@@ -86,7 +86,8 @@ type Node struct {
 	DownPodStays bool
 	// Reclaimed says that the cloud or an autoscaler is taking it away.
 	Reclaimed bool
-	// Surge says that this roll launched it. If one too many are left, that is no reason to take a node that was to stay.
+	// Surge says that this roll launched it, and that the pool is not to shrink.
+	// If one too many are left, that is no reason to take a node that was to stay.
 	Surge bool
 	// Self says that this process runs on it, and so ends with its drain.
 	Self bool

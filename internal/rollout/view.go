@@ -98,10 +98,11 @@ func (r *run) withCluster(v view) view {
 		node.DrainBlocked = node.DrainBlocked || slices.Contains(r.Spared, node.Name)
 		v.nodes[instance.ID] = node
 	}
+	shrinks := v.withoutSurge > v.target // The plan has then chosen among all the nodes, and judged its choice.
 	for _, instance := range v.new {
 		node := v.nodes[instance.ID]
 		v.usable[instance.ID] = r.usable(instance, node)
-		node.Ready, node.Surge = v.usable[instance.ID].Passed(), r.Record.Replacing
+		node.Ready, node.Surge = v.usable[instance.ID].Passed(), r.Record.Replacing && !shrinks
 		v.nodes[instance.ID] = node
 	}
 	r.monitor.Observe(v.names(v.new))

@@ -53,6 +53,27 @@ func TestASG_ARollOfOneNodeEndsItsExtraNodeAndNoOther(t *testing.T) {
 	})
 }
 
+func TestASG_AShrinkAfterAnUnfinishedRollKeepsANodeInEachZone(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		file := asgPool("size: {desired: 3}", "")
+		c := runningASG(t, file, api(6, 4))
+		alone := c.Instances()[1]
+		ctx, cancel := context.WithCancel(t.Context())
+		c.Engine.Progress = func(event progress.Event) {
+			if event.Stage == "terminated" {
+				cancel()
+			}
+		}
+		_, err := c.Engine.Apply(ctx, c.request(file, rollNodes(alone.ID)), nil)
+		wantError(t, err, "poolwright abort")
+		must(t, c.try(asgPool("size: {desired: 2}", "")))
+		c.wantNoHarm()
+		if left := c.Instances(); len(left) != 2 || left[0].Zone == left[1].Zone {
+			t.Errorf("the shrink left %v, want one in each zone", c.instanceIDs())
+		}
+	})
+}
+
 func TestASG_ARollGoesOnAfterItsSurgeLandedInAnotherZone(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		file := asgPool("size: {min: 2, max: 2}", "")
