@@ -29,7 +29,9 @@ func (e *Engine) Abort(ctx context.Context, request Request) (aborted []Aborted,
 	if err != nil {
 		return nil, err
 	}
-	e.forgetStale(ctx, p, ops)
+	if err := e.forgetStale(ctx, p, ops); err != nil {
+		return nil, err
+	}
 	ops = slices.DeleteFunc(ops, func(op *planner.Operation) bool { return !op.Resumes() && !op.HasSuccessor() })
 	if err := parallel.Each(ops, checkUncordonable); err != nil {
 		return nil, err
@@ -55,8 +57,7 @@ func (e *Engine) Abort(ctx context.Context, request Request) (aborted []Aborted,
 				}
 			}
 		}
-		e.forget(ctx, ops)
-		return nil
+		return e.forget(ctx, ops)
 	})
 	return aborted, err
 }

@@ -55,7 +55,7 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 	}
 	if !proceed {
 		if refusal == nil {
-			e.forgetStale(ctx, p, ops)
+			refusal = e.forgetStale(ctx, p, ops)
 		}
 		return reviewed, refusal
 	}
@@ -94,10 +94,10 @@ func (e *Engine) Apply(ctx context.Context, request Request, review Review) (*pl
 			applied.SetFinalSizes(run.FinalSizes)
 		}
 		if errors.Is(err, ErrRolledBack) {
-			deleteApprovals(ctx, ops)
+			_ = deleteApprovals(ctx, ops) // Or the next command does.
 		} else if err == nil {
 			leftForLater := func(op *planner.Operation) bool { return op.Unfinished() && (op.Deferred || request.NoRoll) }
-			e.forget(ctx, slices.DeleteFunc(ops, leftForLater))
+			err = e.forget(ctx, slices.DeleteFunc(ops, leftForLater))
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,14 +59,16 @@ func approvalsFor(clusterID, planDigest string, ops []*planner.Operation) map[st
 	return approvals
 }
 
-func deleteApprovals(ctx context.Context, ops []*planner.Operation) {
+func deleteApprovals(ctx context.Context, ops []*planner.Operation) error {
 	var keys []string
 	for _, op := range ops {
 		keys = append(keys, approvalKey(op), imageKey(op))
 	}
+	var errs []error
 	for _, client := range clients(ops) {
-		_ = client.Unstore(ctx, keys...)
+		errs = append(errs, client.Unstore(ctx, keys...))
 	}
+	return errors.Join(errs...)
 }
 
 func approvalKey(op *planner.Operation) string {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,50 +19,67 @@ import (
 // A run that is killed before its first checkpoint, or whose rollout is given up, leaves its record
 // and approvals in the cluster. They do no harm but may hold a secret, so the next command deletes them.
 
-// forgetStale deletes what is stored for those of the request's pools that have no unfinished rollout.
-func (e *Engine) forgetStale(ctx context.Context, p *planner.Planner, ops []*planner.Operation) {
+// forgetStale deletes what is stored for those of the request's pools that have no unfinished rollout. It fails as forget does.
+func (e *Engine) forgetStale(ctx context.Context, p *planner.Planner, ops []*planner.Operation) error {
 	stored := readStored(ctx, ops)
-	isStale := func(op *planner.Operation) bool {
-		keys := []string{rollout.RecordKey(op.Doc.Identity()), approvalKey(op), executor.NeverJoinedKey(op)}
-		return !op.Unfinished() && slices.ContainsFunc(keys, func(key string) bool { return stored[key] != nil })
-	}
+	isStale := func(op *planner.Operation) bool { return !op.Unfinished() && hasStored(stored, op) }
 	if !slices.ContainsFunc(ops, isStale) {
-		return
+		return ctx.Err()
 	}
 	// A run that holds the Lease may be about to need them, and deletes them itself.
-	_ = e.withLeases(ctx, p, ops, func(ctx context.Context) error {
+	err := e.withLeases(ctx, p, ops, func(ctx context.Context) error {
 		ops, err := p.Operations(ctx)
-		e.forget(ctx, slices.DeleteFunc(ops, (*planner.Operation).Unfinished))
-		return err
+		return errors.Join(err, e.forget(ctx, slices.DeleteFunc(ops, (*planner.Operation).Unfinished)))
 	})
+	if err != nil {
+		return ctx.Err()
+	}
+	return nil
 }
 
-// forget deletes what is stored for the Operations. The caller holds the Leases.
-func (e *Engine) forget(ctx context.Context, ops []*planner.Operation) {
+// forget deletes what is stored for the Operations. The caller holds the Leases. What the cluster will not delete gets
+// a warning. Only an interrupt is an error, since running the command again then deletes the rest.
+func (e *Engine) forget(ctx context.Context, ops []*planner.Operation) error {
 	stored := readStored(ctx, ops)
-	if len(stored) == 0 {
-		return
+	if err := ctx.Err(); err != nil {
+		return err
 	}
+	outage := retry.Outage{Limit: time.Minute, MaxPause: e.poll()}
 	for _, op := range ops {
-		if op.Unreachable != nil || stored[rollout.RecordKey(op.Doc.Identity())] == nil {
+		if op.Unreachable != nil || !hasStored(stored, op) {
 			continue
 		}
-		record := rollout.NewRecord(op.Cluster.Client, op.Doc.Identity())
-		_, _ = record.Load(ctx) // One that cannot be read is deleted all the same.
-		if record.Postponed && op.Desired != nil && op.Desired.OldSettings != backend.Kept {
-			continue // The pool's next roll needs its backup.
-		}
-		outage := retry.Outage{Limit: time.Minute, MaxPause: e.poll()}
-		if err := outage.Do(ctx, func() error { return record.Delete(ctx) }); err != nil {
+		err := outage.Do(ctx, func() error { return forgetPool(ctx, op) })
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
 			e.Progress.Send(progress.Event{Pool: op.Label(), Stage: "its rollout's record stays", Detail: err.Error(), Status: progress.Warning})
 		}
 	}
-	deleteApprovals(ctx, ops)
-	for _, op := range ops {
-		if key := executor.NeverJoinedKey(op); stored[key] != nil && op.Unreachable == nil {
-			_ = op.Cluster.Client.Unstore(ctx, key)
+	if len(stored) > 0 && outage.Do(ctx, func() error { return deleteApprovals(ctx, ops) }) != nil {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func forgetPool(ctx context.Context, op *planner.Operation) error {
+	record := rollout.NewRecord(op.Cluster.Client, op.Doc.Identity())
+	// One that cannot be decoded is deleted all the same. If the read failed, only a later one can tell whether there is a Secret.
+	if _, err := record.Load(ctx); retry.IsTransient(err) {
+		return err
+	}
+	// The next roll needs the backup of one that was put off.
+	if needed := record.Postponed && op.Desired != nil && op.Desired.OldSettings != backend.Kept; !needed {
+		if err := record.Delete(ctx); err != nil {
+			return err
 		}
 	}
+	return op.Cluster.Client.Unstore(ctx, executor.NeverJoinedKey(op))
+}
+
+func hasStored(stored map[string][]string, op *planner.Operation) bool {
+	keys := []string{rollout.RecordKey(op.Doc.Identity()), approvalKey(op), imageKey(op), executor.NeverJoinedKey(op)}
+	return slices.ContainsFunc(keys, func(key string) bool { return stored[key] != nil })
 }
 
 // checkJoined fails for an unchanged pool that an earlier run left with no usable node, and that still has none.

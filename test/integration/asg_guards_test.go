@@ -13,6 +13,7 @@ import (
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/sandbox"
@@ -232,5 +233,29 @@ func TestASG_RefusedSettingsLeaveNoRollout(t *testing.T) {
 		}
 		c.wantNoHarm()
 		c.wantEmptyPlan(asgPool(four, ""))
+	})
+}
+
+func TestASG_AnAbortThatIsInterruptedAsItTidiesUpSaysSo(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		file := asgPool("size: {min: 3, max: 3}", "")
+		c := runningASG(t, file, api(3, 2))
+		c.interruptAt(1, file, rollNodes())
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		c.Cluster.SetHook(func(call kubesim.Call) error {
+			if call.Verb == "delete" && call.Resource == "configmaps" {
+				cancel()
+				return apierrors.NewServiceUnavailable("the server is shutting down")
+			}
+			return nil
+		})
+		if _, err := c.Engine.Abort(ctx, c.request(file)); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got the error %v, though the rollout's record is left", err)
+		}
+		c.Cluster.SetHook(nil)
+		_, err := c.Engine.Abort(t.Context(), c.request(file))
+		must(t, err)
+		c.wantTidy()
 	})
 }
