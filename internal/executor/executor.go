@@ -50,6 +50,7 @@ func (e *Executor) Run(ctx context.Context, ops []*planner.Operation, wave int32
 			e.failEntries(err)
 		}
 	}()
+	planner.ReleaseWorkloads(ops)
 	due := slices.DeleteFunc(slices.Clone(ops), func(op *planner.Operation) bool { return op.Strategy == plan.Unchanged })
 	// A later wave's too, so that no run stops halfway for a permission that it never had.
 	if err := e.checkAccess(ctx, slices.DeleteFunc(slices.Clone(due), func(op *planner.Operation) bool { return op.Wave < wave })); err != nil {

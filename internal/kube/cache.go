@@ -12,7 +12,7 @@ import (
 // objectCache has a client's plans and its Watch share one copy of each object. Every list is still
 // made in full, so nothing stale comes from here: an object is used again only if the server has sent that very version.
 //
-// It holds each resource's last list, as a []T.
+// For each resource it holds a func() []T, which returns the last list, or what an informer has made of that since.
 type objectCache = sync.Map
 
 type objectsByUID[T object] map[types.UID]T
@@ -27,8 +27,10 @@ func (objects objectsByUID[T]) unchanged(encoded []byte) (object T, known bool) 
 }
 
 func cachedObjects[T object](c *Client, resource cluster.Resource) objectsByUID[T] {
-	last, _ := c.cache.Load(resource)
-	objects, _ := last.([]T)
+	var objects []T
+	if last, listed := c.cache.Load(resource); listed {
+		objects = last.(func() []T)()
+	}
 	byUID := make(objectsByUID[T], len(objects))
 	for _, object := range objects {
 		byUID[object.GetUID()] = object

@@ -37,14 +37,25 @@ func (s *cacheSync) wait(ctx context.Context) error {
 type store[T object] struct{ indexer cache.Indexer }
 
 func startInformer[T object](ctx context.Context, s *cacheSync, from source[T], indexes map[string]func(T) string, signals ...*signal) store[T] {
-	informer := newInformer(newListWatch(s.kube, from), indexes, signals, func(err error, synced bool) {
+	var objects store[T]
+	lists := newListWatch(s.kube, from)
+	list := lists.ListWithContextFunc
+	lists.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		all, err := list(ctx, options)
+		if err == nil {
+			s.kube.cache.Store(from.resource, objects.all) // The list itself would keep each pod that a roll has since moved.
+		}
+		return all, err
+	}
+	informer := newInformer(lists, indexes, signals, func(err error, synced bool) {
 		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || (!synced && !isTransient(err)) {
 			s.refuse(from.resource, err)
 		}
 	})
+	objects.indexer = informer.GetIndexer()
 	go informer.RunWithContext(ctx)
 	s.synced = append(s.synced, informer.HasSynced)
-	return store[T]{informer.GetIndexer()}
+	return objects
 }
 
 func (s *cacheSync) refuse(resource cluster.Resource, err error) {

@@ -55,7 +55,8 @@ func listPages[T object](ctx context.Context, c *Client, s source[T], fieldSelec
 		return err
 	})
 	if err == nil && fieldSelector == "" {
-		c.cache.Store(s.resource, slices.Clone(items))
+		last := slices.Clone(items)
+		c.cache.Store(s.resource, func() []T { return last })
 	}
 	return items, version, err
 }

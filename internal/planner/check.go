@@ -256,3 +256,11 @@ func (op *Operation) removedLabels() []string {
 func (op *Operation) findingObject() string {
 	return op.Doc.Identity().Kind + "/" + op.Doc.Identity().String()
 }
+
+// ReleaseWorkloads lets go of what the check read, once a plan is being applied. A roll follows the cluster
+// for itself, so the check's copy of each pod that moves would only take memory.
+func ReleaseWorkloads(ops []*Operation) {
+	for _, op := range ops {
+		op.pods, op.owners, op.checked, op.Cluster.snapshot = nil, nil, nil, nil
+	}
+}
