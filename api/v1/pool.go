@@ -247,9 +247,11 @@ const (
 
 var taintEffects = []TaintEffect{NoSchedule, PreferNoSchedule, NoExecute}
 
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
 // Canonical returns Kubernetes' spelling of the effect, or e if it is none.
 func (e TaintEffect) Canonical() TaintEffect {
-	letters := strings.NewReplacer("_", "", "-", "").Replace(string(e))
+	letters := withoutSeparators.Replace(string(e))
 	for _, effect := range taintEffects {
 		if strings.EqualFold(letters, string(effect)) {
 			return effect

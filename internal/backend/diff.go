@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -109,11 +110,10 @@ func (f *flat) walk(path string, value reflect.Value) {
 }
 
 func (f *flat) walkFields(path string, value reflect.Value) {
-	for field, child := range value.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch mode := field.Tag.Get("diff"); {
-		case mode == "-":
-		case mode == "inline" || field.Anonymous:
+	for i, field := range fieldsOf(value.Type()) {
+		switch name, mode, child := field.name, field.mode, value.Field(i); {
+		case mode == "-", mode == "" && child.IsZero():
+		case mode == "inline":
 			f.walk(path, child)
 		case mode == "secret":
 			f.addSecrets(join(path, name), child.Interface().(map[string]string))
@@ -125,6 +125,29 @@ func (f *flat) walkFields(path string, value reflect.Value) {
 			f.walk(join(path, name), child)
 		}
 	}
+}
+
+// fieldTags are a field's name in JSON, and its "diff" tag.
+type fieldTags struct{ name, mode string }
+
+// tagsByType holds the []fieldTags of each struct type, since reading tags is slow.
+var tagsByType sync.Map
+
+func fieldsOf(t reflect.Type) []fieldTags {
+	if known, ok := tagsByType.Load(t); ok {
+		return known.([]fieldTags)
+	}
+	var fields []fieldTags
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		mode := field.Tag.Get("diff")
+		if field.Anonymous && mode != "-" {
+			mode = "inline"
+		}
+		fields = append(fields, fieldTags{name, mode})
+	}
+	tagsByType.Store(t, fields)
+	return fields
 }
 
 func (f *flat) addSecrets(path string, entries map[string]string) {

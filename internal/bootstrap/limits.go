@@ -65,7 +65,8 @@ func limitsOf(parts []mimePart) Limits {
 		var config struct {
 			Spec struct{ Kubelet struct{ Config Limits } }
 		}
-		if mediaTypeOf(part.contentType) == typeNodeConfig && decodeYAML(part.body, &config) {
+		// Most have no kubelet config, and decoding them would be a tenth of a plan's work.
+		if mediaTypeOf(part.contentType) == typeNodeConfig && (!strings.Contains(part.body, "config") || decodeYAML(part.body, &config)) {
 			limits.EKSDefaults = true
 			limits.override(config.Spec.Kubelet.Config)
 		}
