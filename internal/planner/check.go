@@ -217,11 +217,11 @@ func (op *Operation) describeNodes(pods []*cluster.Pod) map[string]rollout.Node 
 	return nodes
 }
 
-// zonesWithoutNewNode counts the zones that an unfinished roll has brought no new
-// node to yet. If pods need one there, it surges until it has, and removes another.
+// zonesWithoutNewNode counts the zones that have only outdated nodes, as after a roll that is unfinished or was
+// given up. If pods need a node there, the roll surges until it has one, and removes another.
 func (op *Operation) zonesWithoutNewNode(current []backend.Instance) int {
 	surge, _ := op.Settings().Limits(op.Desired.Count)
-	if surge == 0 || op.Live().Checkpoint == nil || !op.Replace.Outdated || op.NativeRoll {
+	if surge == 0 || !op.Replace.Outdated || op.NativeRoll {
 		return 0
 	}
 	zones := map[string]bool{}

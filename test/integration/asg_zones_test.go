@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/progress"
+	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
 )
@@ -174,5 +175,26 @@ func TestASG_ThePlanSaysThatANewZoneSuspendsRebalancing(t *testing.T) {
 				t.Errorf("with %s, the notes are %q", size, notes)
 			}
 		}
+	})
+}
+
+func TestASG_ARollThatWasGivenUpStillBringsANodeToAVolumesZone(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		c, inOtherZone := withVolumesInBothZones(t, asgPool("size: {min: 2, max: 2}", asgOldImage))
+		file, first := asgPool("size: {min: 2, max: 2}", ""), c.Instances()[0]
+		c.interruptAt(1, file)
+		_, err := c.Engine.Abort(t.Context(), c.request(file))
+		must(t, err)
+		must(t, c.EndInstance(first.ID))
+		time.Sleep(5 * time.Minute)
+		c.Cluster.ResetReport()
+		for _, instance := range c.Instances() {
+			if (instance.Zone == first.Zone) == (instance.ID == inOtherZone) || len(c.Instances()) != 3 {
+				t.Fatalf("got %+v, want two new instances in one zone and an old one in the other", c.Instances())
+			}
+		}
+		c.apply(file)
+		c.wantNoHarm()
+		c.wantImage(awssim.AL2023Image, 2)
 	})
 }
