@@ -144,6 +144,11 @@ func (r *poolRun) describeStart(ctx context.Context, resumes bool) error {
 
 	nodes := r.nodesOf(old)
 	record.Baseline = r.baseline(nodes)
+	if r.watch != nil && op.ReplacesNodes() {
+		record.Baseline.Undrained = health.WorkloadsOnlyOn(r.watch, namesOf(nodes), health.Options{
+			ReadyTimeout: op.Spec().OwnRollout().ReadyTimeout.Duration, Allow: op.Gates.Allow,
+		})
+	}
 	first := slices.IndexFunc(op.LivePools(), func(pool backend.Observed) bool { return !op.IsSuccessor(pool) })
 	if first < 0 || op.Strategy == plan.DrainAndDelete {
 		return nil
@@ -195,11 +200,15 @@ func (r *poolRun) baseline(nodes []*corev1.Node) health.Baseline {
 	if r.watch == nil {
 		return health.Baseline{}
 	}
+	return health.NewBaseline(r.watch, namesOf(nodes))
+}
+
+func namesOf(nodes []*corev1.Node) []string {
 	var names []string
 	for _, node := range nodes {
 		names = append(names, node.Name)
 	}
-	return health.NewBaseline(r.watch, names)
+	return names
 }
 
 func (r *poolRun) deleteRecord(ctx context.Context) error {

@@ -17,8 +17,10 @@ type Baseline struct {
 	Taints []string `json:"taints,omitempty"`
 	// DaemonSets holds those that are healthy on the old nodes, with the revisions of their Ready pods.
 	DaemonSets map[string][]string `json:"daemonSets,omitempty"`
-	// Workloads holds those that have had a pod on a drained node.
+	// Workloads holds those that have had a pod on a drained node, or have left the old nodes by themselves.
 	Workloads map[string]Workload `json:"workloads,omitempty"`
+	// Undrained holds, until they are among those, the ones that ran only on the old nodes.
+	Undrained map[string]Workload `json:"undrained,omitempty"`
 }
 
 // Workload is how a workload stood when a drain last began to move it.
@@ -102,7 +104,7 @@ func (m *Monitor) TakeBaseline() (Baseline, bool) {
 func (b Baseline) clone() Baseline {
 	workloads := map[string]Workload{}
 	maps.Copy(workloads, b.Workloads)
-	b.Workloads = workloads
+	b.Workloads, b.Undrained = workloads, maps.Clone(b.Undrained)
 	return b
 }
 

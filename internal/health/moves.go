@@ -73,6 +73,7 @@ func (m *Monitor) track(pod *cluster.Pod) {
 	}
 	w.From, w.Scheduled = withItem(w.From, pod.NodeName), max(w.Scheduled, m.scheduled(name))
 	m.baseline.Workloads[name], m.unsaved = w, true
+	delete(m.baseline.Undrained, name)
 	m.moveOf(name)
 }
 
@@ -311,11 +312,8 @@ func (m *Monitor) recovered(name string, since time.Time) Result {
 
 // downWhileMoving reports whether a workload has no Ready pod only because it is being moved, as a lone database has.
 func (m *Monitor) downWhileMoving() bool {
-	servesOrFails := func(pod *cluster.Pod) bool {
-		return m.ready(pod) || (m.active(pod) && (cluster.Restarts(pod) > 0 || cluster.PodUnschedulable(pod)))
-	}
 	for name := range m.moves {
-		if !slices.ContainsFunc(m.cluster.PodsOf(name), servesOrFails) && !m.exempt(name) && m.missing(name) > 0 {
+		if !slices.ContainsFunc(m.cluster.PodsOf(name), m.servesOrFails) && !m.exempt(name) && m.missing(name) > 0 {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,7 @@ func (m *Monitor) observeNewPods() {
 			if cluster.RunsToCompletion(pod) || cluster.Unmanaged(pod) || m.exempt(cluster.Workload(pod)) {
 				continue
 			}
+			m.adoptUndrained(pod)
 			if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !cluster.Preempted(pod) {
 				m.noteRejection(pod)
 			}
@@ -64,12 +66,12 @@ func (m *Monitor) observeNewPods() {
 
 func (m *Monitor) forgiveRestarts() {
 	// Many a pod exits if a service that it needs is away, and the kubelet restarts it three times within a minute.
-	serviceAway := m.downWhileMoving()
+	serviceAway := sync.OnceValue(func() bool { return m.downWhileMoving() || m.startingAnew() })
 	for _, p := range m.pods {
 		if readyFor(p.pod) >= m.stayReady() {
 			p.forgiven = cluster.Restarts(p.pod)
-		} else if serviceAway {
-			p.forgiven = max(p.forgiven, cluster.Restarts(p.pod)-1) // With one left, it is still in doubt.
+		} else if p.restarts() > 1 && serviceAway() {
+			p.forgiven = cluster.Restarts(p.pod) - 1 // With one left, it is still in doubt.
 		}
 	}
 }

@@ -65,6 +65,11 @@ func (m *Monitor) crashLooping(pod *cluster.Pod) bool {
 	return cluster.Restarts(pod) >= maxRestarts && readyFor(pod) < m.stayReady() && !longAgo
 }
 
+// servesOrFails reports a pod that is not merely starting or stopping.
+func (m *Monitor) servesOrFails(pod *cluster.Pod) bool {
+	return m.ready(pod) || (m.active(pod) && (cluster.Restarts(pod) > 0 || cluster.PodUnschedulable(pod)))
+}
+
 // active reports a pod that runs, or is meant to.
 func (m *Monitor) active(pod *cluster.Pod) bool {
 	return !cluster.PodFinished(pod) && !m.cluster.Terminating(pod)

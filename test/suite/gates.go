@@ -117,6 +117,7 @@ func RunGates(t *testing.T) {
 		run("a scale-down", scaleDown)
 		run("a bad deploy", badDeploy)
 		run("a Spot reclaim", spotReclaim)
+		run("a workload leaves its old node undrained", undrainedWorkload)
 		run("stop after the canary", stopAfterCanary)
 	}
 }
@@ -332,6 +333,26 @@ func spotReclaim(t *gateCase) {
 		t.world.Cluster.ResetReport()
 	})
 	t.mustRoll()
+}
+
+// undrainedWorkload has the only pod of a workload come to a bad node by no drain, so that no old node can vouch for it.
+func undrainedWorkload(t *gateCase) {
+	t.failOnNewImage(crashing, "mailer")
+	pods, deleted := t.world.Cluster.Client().CoreV1().Pods("shop"), false
+	t.onEvent = append(t.onEvent, func(event progress.Event) {
+		if event.Stage != "ready" || deleted {
+			return
+		}
+		deleted = true
+		for _, pod := range t.world.Cluster.Pods() {
+			if pod.Labels["app"] == "mailer" {
+				harness.Must(t, pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+			}
+		}
+	})
+	err := t.roll(t.Context(), flags{})
+	t.world.Cluster.ResetReport()
+	t.wantRolledBack(err, "shop/mailer")
 }
 
 func unwatchedCloudRoll(t *gateCase) {

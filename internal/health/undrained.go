@@ -1,0 +1,69 @@
+package health
+
+import (
+	"slices"
+	"time"
+
+	"github.com/poolwright/poolwright/internal/cluster"
+)
+
+// This file is about pods that leave the old nodes without a drain of ours, as when a Spot instance is reclaimed.
+// If all of a workload's do, no old node is left to show that it works.
+
+// WorkloadsOnlyOn returns how the workloads stand whose healthy pods are all on these nodes, for Baseline.Undrained.
+func WorkloadsOnlyOn(c Cluster, oldNodes []string, options Options) map[string]Workload {
+	m, old := NewMonitor(c, Baseline{}, options), map[string]bool{}
+	for _, node := range oldNodes {
+		old[node] = true
+	}
+	found, seen := map[string]Workload{}, map[string]bool{}
+	for _, node := range oldNodes {
+		for _, pod := range c.PodsOn(node) {
+			name := cluster.Workload(pod)
+			if seen[name] || !m.healthy(pod) || !ComesBack(pod, m.allowances(name)) {
+				continue
+			}
+			seen[name] = true
+			healthy := slices.DeleteFunc(slices.Clone(c.PodsOf(name)), func(p *cluster.Pod) bool { return !m.healthy(p) })
+			if slices.ContainsFunc(healthy, func(p *cluster.Pod) bool { return !old[p.NodeName] }) {
+				continue
+			}
+			w := m.recount(name, Workload{})
+			for _, p := range healthy {
+				w.Revisions = withItem(w.Revisions, cluster.Revision(p))
+			}
+			found[name] = w
+		}
+	}
+	return found
+}
+
+// adoptUndrained takes the workload of a pod on a new node for one that has moved, once no old node runs any of its pods.
+func (m *Monitor) adoptUndrained(pod *cluster.Pod) {
+	name := cluster.Workload(pod)
+	w, undrained := m.baseline.Undrained[name]
+	onOldNode := func(other *cluster.Pod) bool {
+		node := m.cluster.Node(other.NodeName)
+		return m.active(other) && !m.newNodes[other.NodeName] && node != nil && cluster.NodeReady(node)
+	}
+	if undrained && !slices.ContainsFunc(m.cluster.PodsOf(name), onOldNode) {
+		delete(m.baseline.Undrained, name)
+		m.baseline.Workloads[name], m.unsaved = w, true
+	}
+}
+
+// startingAnew reports whether a workload has no Ready pod only because its pods have just been made again.
+func (m *Monitor) startingAnew() bool {
+	isNew := func(pod *cluster.Pod) bool {
+		return m.active(pod) && time.Since(pod.CreationTimestamp.Time) < m.options.ReadyTimeout
+	}
+	for _, workloads := range []map[string]Workload{m.baseline.Undrained, m.baseline.Workloads} {
+		for name, w := range workloads {
+			pods := m.cluster.PodsOf(name)
+			if w.Ready > 0 && slices.ContainsFunc(pods, isNew) && !slices.ContainsFunc(pods, m.servesOrFails) && !m.exempt(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
