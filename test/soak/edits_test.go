@@ -215,12 +215,17 @@ func (r *run) rollOne(p *pool) {
 		}
 		return roll(ctx)
 	})
-	r.verify(r.request(engine.Request{}, r.pools...))
+	r.verify(r.request(engine.Request{}, p))
 	r.want(r.notReplaced(old[i:i+1]), r.wrongCount(p, len(old)))
 	// If the soak ended it first, the cloud replaced it too, and any node may be the one too many.
 	if !slices.Contains(r.endedBySoak(), old[i]) {
 		r.want(r.notKept(slices.Concat(old[:i], old[i+1:])))
 	}
+	// On EKS, a machine that replaces a lost one in another pool has its template's tags, until an apply of that pool.
+	if len(r.endedBySoak()) > 0 {
+		r.apply(engine.Request{})
+	}
+	r.want(r.pending(r.request(engine.Request{}, r.pools...)))
 }
 
 func (r *run) deferRoll(p *pool) {
