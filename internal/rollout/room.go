@@ -33,10 +33,14 @@ func (r *run) makeRoom(ctx context.Context, v view, stuck backend.Instance) (boo
 		return len(templates) > 0 && r.Cluster.CheckFit([]backend.Instance{stuck}, room).Problem == ""
 	}
 	onlyLacksZone := func() bool {
-		elsewhere := slices.DeleteFunc(slices.Clone(r.Templates), func(node corev1.Node) bool {
-			return node.Labels[corev1.LabelTopologyZone] == stuck.Zone
-		})
-		return countByZone(v.current)[stuck.Zone] == 0 && !helps(elsewhere)
+		// It is mostly the stuck node's own, but a pod from a lost node in another may hold up the drain.
+		for zone := range zonesOf(r.Templates) {
+			inZone := func(node corev1.Node) bool { return node.Labels[corev1.LabelTopologyZone] == zone }
+			if countByZone(v.current)[zone] == 0 && !helps(slices.DeleteFunc(slices.Clone(r.Templates), inZone)) {
+				return true
+			}
+		}
+		return false
 	}
 	// The gates do not miss a pod that lost its node by no drain, but it holds up the roll all the same.
 	leftPending := func() bool { return r.Cluster.CheckFit([]backend.Instance{stuck}, Room{}).LeftPending }
