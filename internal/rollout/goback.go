@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -103,7 +104,12 @@ func GoBack(ctx context.Context, job Job) error {
 // launchFirstOldNode gets going back started when no node of the old kind is left, and none
 // of the new ones can go first. It may exceed the surge, which the new nodes may have used up.
 func (r *run) launchFirstOldNode(v view) bool {
-	if !r.goingBack || len(v.current) > 0 || len(v.outdated) == 0 || v.launching() || r.drains.count() > 0 || r.minTotal > v.total() {
+	if !r.goingBack || len(v.current) > 0 || len(v.outdated) == 0 || v.launching() || r.minTotal > v.total() {
+		return false
+	}
+	// A long drain may be waiting for a budget that failed pods have used up, and only an old kind of node will mend those.
+	mayEndSoon := func(d *drain) bool { return d.hasEnded() || time.Since(d.began) < r.Settings.ReadyTimeout.Duration/4 }
+	if slices.ContainsFunc(r.drains.list, mayEndSoon) {
 		return false
 	}
 	r.minTotal = v.total() + 1

@@ -65,6 +65,7 @@ func (r *run) drainOrder(v view) func(a, b backend.Instance) int {
 			trueFirst(x.Cordoned, y.Cordoned),
 			trueFirst(!x.Ready, !y.Ready),
 			trueFirst(!v.canaryPassed && x.Workloads > 0, !v.canaryPassed && y.Workloads > 0), // An empty node would prove nothing.
+			trueFirst(r.goingBack && x.Workloads == 0, r.goingBack && y.Workloads == 0),       // Its place goes to a good node at no cost.
 			trueFirst(!r.zones.isMisplaced(a), !r.zones.isMisplaced(b)),
 			byZone(a, b),
 			cheapest(a, b))

@@ -3,13 +3,17 @@ package integration
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -141,6 +145,29 @@ func TestASG_ApplyRaisesNoBoundDuringARollout(t *testing.T) {
 		wantError(t, c.try(asgPool("size: {min: 6, max: 9}, rollout: {readyTimeout: 1m}", asgBrokenImage)), "taken back")
 		if most := c.wantNoHarm().MostInstances; most != 3 {
 			t.Errorf("%d machines ran at once, want the 2 and a canary", most)
+		}
+	})
+}
+
+func TestASG_GoingBackLaunchesAnOldNodeForADrainThatFailedPodsHoldUp(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 2, max: 2}, rollout: {maxSurge: 0, maxUnavailable: 1}"
+		c := runningASG(t, asgPool(size, asgOldImage))
+		file := asgPool(size, "")
+		c.interruptAt(2, file)
+		must(t, c.EndInstance(c.Instances()[0].ID))
+		time.Sleep(5 * time.Minute)
+		// Both nodes are new by now. Each gets pods of both workloads, and some fail on the one that is drained last.
+		must(t, c.Cluster.Add(api(4, 3), kubesim.Workload{Namespace: "shop", Name: "worker", Replicas: 4, CPU: "100m"}))
+		time.Sleep(time.Minute)
+		sick := c.Cluster.Nodes()[1].Name
+		c.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
+			return kubesim.Fault{Unready: on.Name == sick && pod.Labels["app"] == "api"}
+		})
+		must(t, c.try(file, rollBack))
+		c.wantImage(awssim.OldAL2023Image, 2)
+		if ready := harness.ReadyPods(c.Cluster); ready["api"] != 4 {
+			t.Errorf("the Ready pods are %v", ready)
 		}
 	})
 }
