@@ -259,3 +259,27 @@ func TestASG_AnAbortThatIsInterruptedAsItTidiesUpSaysSo(t *testing.T) {
 		c.wantTidy()
 	})
 }
+
+func TestASG_AbortRemovesTheTagsOfARollThatHadYetToNoteThem(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		file := asgPool("", "")
+		c := runningASG(t, file)
+		var tagged atomic.Bool
+		c.SetHook(func(call sandbox.Call) error {
+			if call.Action == "CreateOrUpdateTags" && tagged.Load() {
+				return sandbox.ErrDenied
+			}
+			tagged.CompareAndSwap(false, call.Action == "CreateTags")
+			return nil
+		})
+		wantError(t, c.try(file, rollNodes()), "unfinished")
+		c.SetHook(nil)
+		_, err := c.Engine.Abort(t.Context(), c.request(file))
+		must(t, err)
+		for _, instance := range c.Instances() {
+			if _, left := instance.Tags["poolwright.dev/condemned"]; left {
+				t.Errorf("%s is left with the tags %v", instance.ID, instance.Tags)
+			}
+		}
+	})
+}

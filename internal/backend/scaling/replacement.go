@@ -45,8 +45,12 @@ func (g *Group) MarkedForReplacement(ctx context.Context) ([]string, error) {
 	return g.withReplacementTag(ctx)
 }
 
+// removeReplacementTags does not go by the checkpoint's mark, since a run may have stopped between writing the tags and that.
 func (g *Group) removeReplacementTags(ctx context.Context) error {
-	ids, err := g.MarkedForReplacement(ctx)
+	if g.Checkpoint == nil {
+		return nil
+	}
+	ids, err := g.withReplacementTag(ctx)
 	if err != nil {
 		return err
 	}
