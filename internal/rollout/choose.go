@@ -172,8 +172,9 @@ func (r *run) canSpare(v view, instance backend.Instance) bool {
 // booting reports an instance that is about to join. With no node to cordon, it
 // could take pods just as it is ended. One that never joins is not awaited for ever.
 func (r *run) booting(v view, instance backend.Instance) bool {
-	if r.newNodes.failed(instance) || r.goingBack {
-		return false // Its settings have failed. ConfirmEmpty still runs before it is terminated.
+	othersJoined := len(v.names(v.outdated)) > 0 || slices.ContainsFunc(r.terminatedNodes, func(name string) bool { return name != "" })
+	if r.newNodes.failed(instance) || (r.goingBack && !othersJoined) {
+		return false // Nothing shows that its kind can join. ConfirmEmpty still runs before it is terminated.
 	}
 	node, patience := v.nodes[instance.ID], r.Settings.ReadyTimeout.Duration/2
 	if node.Name == "" {

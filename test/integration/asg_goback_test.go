@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
@@ -168,6 +170,33 @@ func TestASG_GoingBackLaunchesAnOldNodeForADrainThatFailedPodsHoldUp(t *testing.
 		c.wantImage(awssim.OldAL2023Image, 2)
 		if ready := harness.ReadyPods(c.Cluster); ready["api"] != 4 {
 			t.Errorf("the Ready pods are %v", ready)
+		}
+	})
+}
+
+func TestASG_GoingBackEndsNoMachineThatIsAboutToJoin(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 2, max: 2}, rollout: {maxSurge: 0, maxUnavailable: 1}"
+		db := kubesim.Workload{Kind: "StatefulSet", Namespace: "shop", Name: "db", Replicas: 2, CPU: "100m", Volume: true}
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), db)
+		file := asgPool(size, "")
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		starting := map[string]bool{}
+		c.Engine.Progress = func(event progress.Event) {
+			if event.Stage == "starting" && ctx.Err() == nil {
+				if starting[event.Node] = true; len(starting) == 2 {
+					cancel()
+				}
+			}
+		}
+		_, err := c.Engine.Apply(ctx, c.request(file), nil)
+		wantError(t, err, "unfinished")
+		// The second new machine would join, and take the Pending pod, while the call to end it was on its way.
+		c.onFirst("TerminateInstanceInAutoScalingGroup", func() { time.Sleep(65 * time.Second) })
+		must(t, c.try(file, rollBack))
+		if lost := c.Cluster.Report().Lost; len(lost) > 0 {
+			t.Errorf("lost %v", lost)
 		}
 	})
 }
