@@ -118,6 +118,8 @@ type Monitor struct {
 	rejections map[string]*rejections
 	// unstableSince is zero unless some pod on a new node, not always the same one, has been down ever since.
 	unstableSince time.Time
+	// undrainedChecked is when followUndrained last looked.
+	undrainedChecked time.Time
 }
 
 // NewMonitor returns a monitor that goes on from a baseline.
@@ -137,6 +139,7 @@ func (m *Monitor) Observe(newNodes []string) {
 	for _, name := range newNodes {
 		m.newNodes[name] = true
 	}
+	m.followUndrained()
 	m.observeNewPods()
 	m.followOwners()
 	m.observeMoves()

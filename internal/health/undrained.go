@@ -38,15 +38,54 @@ func WorkloadsOnlyOn(c Cluster, oldNodes []string, options Options) map[string]W
 	return found
 }
 
+// followUndrained notes the pods that fail, or recover, while they are still on old nodes. A rollout may
+// last for days, and a workload that breaks meanwhile is likely to be restarted, and so to come to a new node.
+func (m *Monitor) followUndrained() {
+	if time.Since(m.undrainedChecked) < settleTime/3 {
+		return // It reads most of the pool's pods.
+	}
+	m.undrainedChecked = time.Now()
+	for name, w := range m.baseline.Undrained {
+		healthy, failing := 0, 0
+		for _, pod := range m.cluster.PodsOf(name) {
+			switch {
+			case !m.onOldNode(pod):
+			case m.healthy(pod):
+				healthy++
+			case m.failsByItself(pod):
+				failing++
+			}
+		}
+		failed, recovered := max(min(failing-w.Unready, w.Ready), 0), max(min(w.Unready-failing, healthy-w.Ready), 0)
+		if change := recovered - failed; change != 0 {
+			w.Ready, w.Unready = w.Ready+change, w.Unready-change
+			m.baseline.Undrained[name], m.unsaved = w, true
+		}
+	}
+}
+
+func (m *Monitor) onOldNode(pod *cluster.Pod) bool {
+	node := m.cluster.Node(pod.NodeName)
+	return m.active(pod) && !m.newNodes[pod.NodeName] && node != nil && cluster.NodeReady(node)
+}
+
+// failsByItself is for a pod that is not healthy, on a node that is Ready.
+func (m *Monitor) failsByItself(pod *cluster.Pod) bool {
+	down := m.crashLooping(pod) || unreadyFor(pod) >= settleTime
+	return down && !m.starting(pod) && !cluster.Reclaimed(m.cluster.Node(pod.NodeName))
+}
+
+// starting reports a pod that still has time to become Ready, and does not seem to have been so.
+func (m *Monitor) starting(pod *cluster.Pod) bool {
+	age := time.Since(pod.CreationTimestamp.Time)
+	return !m.servesOrFails(pod) && age < m.options.ReadyTimeout && age-unreadyFor(pod) < settleTime
+}
+
 // adoptUndrained takes the workload of a pod on a new node for one that has moved, once no old node runs any of its pods.
 func (m *Monitor) adoptUndrained(pod *cluster.Pod) {
 	name := cluster.Workload(pod)
 	w, undrained := m.baseline.Undrained[name]
-	onOldNode := func(other *cluster.Pod) bool {
-		node := m.cluster.Node(other.NodeName)
-		return m.active(other) && !m.newNodes[other.NodeName] && node != nil && cluster.NodeReady(node)
-	}
-	if undrained && !slices.ContainsFunc(m.cluster.PodsOf(name), onOldNode) {
+	if undrained && !slices.ContainsFunc(m.cluster.PodsOf(name), m.onOldNode) {
 		delete(m.baseline.Undrained, name)
 		m.baseline.Workloads[name], m.unsaved = w, true
 	}

@@ -1,0 +1,125 @@
+package integration
+
+import (
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/sandbox"
+	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
+	"github.com/poolwright/poolwright/test/harness"
+)
+
+// These tests are about a workload of one pod, which leaves its node in mid-roll by no drain.
+
+const withLongSoak = "size: {min: 4, max: 4}, rollout: {readyTimeout: 10m, soak: 8m}"
+
+var mailer = kubesim.Workload{Namespace: "shop", Name: "mailer", CPU: "100m"}
+
+func withMailer(t *testing.T) *asgCluster {
+	return attachCluster(newASGWith(t, harness.Realistic), asgPool(withLongSoak, asgOldImage), api(8, 6), mailer)
+}
+
+// during runs do beside the roll, from the first time that a stage is shown.
+func (c *asgCluster) during(t *testing.T, stage string, do func()) {
+	var once sync.Once
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	c.Engine.Progress = func(event progress.Event) {
+		if event.Stage == stage {
+			once.Do(func() { running.Go(do) })
+		}
+	}
+}
+
+func (c *asgCluster) deleteMailerPod() {
+	for _, pod := range c.Cluster.Pods() {
+		if pod.Labels["app"] != "mailer" {
+			continue
+		}
+		if err := c.Cluster.Client().CoreV1().Pods("shop").Delete(c.t.Context(), pod.Name, metav1.DeleteOptions{}); err != nil {
+			c.t.Errorf("%v", err)
+		}
+	}
+}
+
+func (c *asgCluster) patchMailer(patch string) {
+	deployments := c.Cluster.Client().AppsV1().Deployments("shop")
+	if _, err := deployments.Patch(c.t.Context(), "mailer", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+		c.t.Errorf("%v", err)
+	}
+}
+
+func (c *asgCluster) setMailerFault(fault func(onOldImage bool) kubesim.Fault) {
+	c.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
+		if pod.Labels["app"] != "mailer" {
+			return kubesim.Fault{}
+		}
+		return fault(on.Image == awssim.OldAL2023Image)
+	})
+}
+
+var crashLoop = kubesim.Fault{RestartEvery: 10 * time.Second}
+
+func TestASG_NewNodesAreNotBlamedForAWorkloadThatBrokeOnAnOldOne(t *testing.T) {
+	for name, fault := range map[string]kubesim.Fault{"crashing": crashLoop, "unready": {Unready: true}} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			c := withMailer(t)
+			c.during(t, "ready", func() {
+				c.setMailerFault(func(bool) kubesim.Fault { return fault })
+				time.Sleep(3 * time.Minute)
+				c.deleteMailerPod() // As its owner would, to see if that helps.
+			})
+			must(t, c.try(asgPool(withLongSoak, "")))
+		})
+	}
+}
+
+func TestASG_AWorkloadThatRecoveredOnAnOldNodeIsJudgedAgain(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		c := withMailer(t)
+		c.during(t, "ready", func() {
+			c.setMailerFault(func(bool) kubesim.Fault { return kubesim.Fault{Unready: true} })
+			time.Sleep(3 * time.Minute)
+			c.setMailerFault(func(onOldImage bool) kubesim.Fault { return map[bool]kubesim.Fault{false: crashLoop}[onOldImage] })
+			time.Sleep(2 * time.Minute)
+			c.deleteMailerPod()
+		})
+		if err := c.try(asgPool(withLongSoak, "")); !errors.Is(err, engine.ErrRolledBack) {
+			t.Fatalf("got %v; want a rollout that was taken back", err)
+		}
+	})
+}
+
+func TestASG_OwnersMayChangeAWorkloadThatNoDrainHasReached(t *testing.T) {
+	for name, change := range map[string]func(c *asgCluster){
+		"scaled to zero": func(c *asgCluster) { c.patchMailer(`{"spec": {"replicas": 0}}`) },
+		"redeployed": func(c *asgCluster) {
+			c.patchMailer(`{"spec": {"template": {"spec": {"containers": [{"name": "mailer", "image": "next"}]}}}}`)
+		},
+		"deleted": func(c *asgCluster) {
+			if err := c.Cluster.Client().AppsV1().Deployments("shop").Delete(c.t.Context(), "mailer", metav1.DeleteOptions{}); err != nil {
+				c.t.Errorf("%v", err)
+			}
+		},
+	} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			c := withMailer(t)
+			c.during(t, "ready", func() {
+				c.deleteMailerPod()
+				time.Sleep(time.Minute)
+				change(c)
+			})
+			must(t, c.try(asgPool(withLongSoak, "")))
+			c.wantImage(awssim.AL2023Image, 4)
+		})
+	}
+}
