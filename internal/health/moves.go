@@ -54,7 +54,10 @@ func (m *Monitor) track(pod *cluster.Pod) {
 		return
 	}
 	name := cluster.Workload(pod)
-	w := m.baseline.Workloads[name]
+	w, moved := m.baseline.Workloads[name]
+	if !moved {
+		w = m.beforeFirstDrain(name)
+	}
 	if slices.Contains(w.From, pod.NodeName) {
 		return
 	}

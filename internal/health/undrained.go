@@ -91,6 +91,17 @@ func (m *Monitor) adoptUndrained(pod *cluster.Pod) {
 	}
 }
 
+// beforeFirstDrain returns what a workload's first drain cannot see if all its pods are just starting again.
+// They would otherwise count as down beforehand, and so excuse any failure on the new nodes.
+func (m *Monitor) beforeFirstDrain(name string) Workload {
+	w, undrained := m.baseline.Undrained[name]
+	hasStarted := func(pod *cluster.Pod) bool { return m.active(pod) && !m.starting(pod) }
+	if !undrained || slices.ContainsFunc(m.cluster.PodsOf(name), hasStarted) {
+		return Workload{}
+	}
+	return Workload{Revisions: w.Revisions, ReadyBeforeEdit: w.Ready, Unready: w.Unready}
+}
+
 // startingAnew reports whether a workload has no Ready pod only because its pods have just been made again.
 func (m *Monitor) startingAnew() bool {
 	isNew := func(pod *cluster.Pod) bool {

@@ -69,6 +69,25 @@ func (c *asgCluster) setMailerFault(fault func(onOldImage bool) kubesim.Fault) {
 
 var crashLoop = kubesim.Fault{RestartEvery: 10 * time.Second}
 
+func TestASG_APodThatIsDrainedAsItStartsAgainIsStillJudged(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 1, max: 1}"
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1), mailer)
+		c.onFirst("UpdateAutoScalingGroup", func() {
+			c.setMailerFault(func(onOldImage bool) kubesim.Fault {
+				return map[bool]kubesim.Fault{true: {StartDelay: 4 * time.Minute}, false: crashLoop}[onOldImage]
+			})
+			// No new node has joined, so it starts again on the old one.
+			c.deleteMailerPod()
+		})
+		err := c.try(asgPool(size, ""))
+		if !errors.Is(err, engine.ErrRolledBack) {
+			t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
+		}
+		wantError(t, err, "shop/mailer")
+	})
+}
+
 func TestASG_NewNodesAreNotBlamedForAWorkloadThatBrokeOnAnOldOne(t *testing.T) {
 	for name, fault := range map[string]kubesim.Fault{"crashing": crashLoop, "unready": {Unready: true}} {
 		harness.RunBubble(t, name, func(t *testing.T) {
