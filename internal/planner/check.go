@@ -190,7 +190,7 @@ func (op *Operation) partition(pods []*cluster.Pod) (remove, keep []backend.Inst
 	if op.Live() != nil && op.Strategy != plan.Unchanged && op.Strategy != plan.WriteOnly {
 		remove = slices.Concat(op.Retiring, lists.Filter(op.Instances, op.Replace.Includes))
 		keep = slices.DeleteFunc(slices.Clone(op.Instances), op.Replace.Includes)
-		count = max(op.Desired.Count-op.zonesWithoutNewNode(keep), 0)
+		count = max(op.Desired.Count-op.zonesWithoutNewNode(keep, pods), 0)
 	}
 	if len(remove) == 0 && len(keep) <= count {
 		return nil, keep
@@ -217,16 +217,25 @@ func (op *Operation) describeNodes(pods []*cluster.Pod) map[string]rollout.Node 
 	return nodes
 }
 
-// zonesWithoutNewNode counts the zones that have only outdated nodes, as after a roll that is unfinished or was
-// given up. If pods need a node there, the roll surges until it has one, and removes another.
-func (op *Operation) zonesWithoutNewNode(current []backend.Instance) int {
+// zonesWithoutNewNode counts the zones that pods may need and that have only outdated nodes, as after a roll that is
+// unfinished or was given up. The roll surges until it has a node there, and removes another.
+func (op *Operation) zonesWithoutNewNode(current []backend.Instance, pods []*cluster.Pod) int {
 	surge, _ := op.Settings().Limits(op.Desired.Count)
-	if surge == 0 || !op.Replace.Outdated || op.NativeRoll {
+	if surge == 0 || !op.Replace.Outdated || op.NativeRoll || len(current) == 0 {
 		return 0
+	}
+	hasZonalPod := map[string]bool{}
+	for _, pod := range pods {
+		if !hasZonalPod[pod.NodeName] && cluster.MayNeedZone(pod) && cluster.MustEvict(pod) {
+			hasZonalPod[pod.NodeName] = true
+		}
 	}
 	zones := map[string]bool{}
 	for _, instance := range op.Outdated {
-		zones[instance.Zone] = true
+		// A pod with no node may need any zone.
+		if node := op.Cluster.Node(instance); hasZonalPod[""] || (node != nil && hasZonalPod[node.Name]) {
+			zones[instance.Zone] = true
+		}
 	}
 	for _, instance := range current {
 		delete(zones, instance.Zone)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -196,5 +197,35 @@ func TestASG_ARollThatWasGivenUpStillBringsANodeToAVolumesZone(t *testing.T) {
 		c.apply(file)
 		c.wantNoHarm()
 		c.wantImage(awssim.AL2023Image, 2)
+	})
+}
+
+func TestASG_ThePlanKeepsANewNodeIfNoPodNeedsTheOldOnesZone(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 1, max: 1}"
+		c := runningASG(t, asgPool(size, asgOldImage), api(2, 1))
+		file, old := asgPool(size, ""), c.Instances()[0]
+		c.interruptAt(1, file)
+		_, err := c.Engine.Abort(t.Context(), c.request(file))
+		must(t, err)
+		kept := c.Instances()[1]
+		if kept.ID == old.ID || kept.Zone == old.Zone {
+			t.Fatalf("got %+v, want a new instance in another zone", c.Instances())
+		}
+		// It would block a drain of the new node, which the roll has no reason to make.
+		debug := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "debug"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "sh"}}}}
+		for _, node := range c.Cluster.Nodes() {
+			if strings.HasSuffix(node.Spec.ProviderID, kept.ID) {
+				debug.Spec.NodeName = node.Name
+			}
+		}
+		_, err = c.Cluster.Client().CoreV1().Pods("shop").Create(t.Context(), debug, metav1.CreateOptions{})
+		must(t, err)
+		must(t, c.Cluster.Settle(t.Context()))
+		c.apply(file)
+		c.wantNoHarm()
+		if left := c.instanceIDs(); !slices.Equal(left, []string{kept.ID}) {
+			t.Errorf("the instances are %v, want only %s", left, kept.ID)
+		}
 	})
 }
