@@ -38,6 +38,8 @@ type drain struct {
 	hadNode bool
 	// inTheWay says that a pod can be scheduled only once this node has gone.
 	inTheWay bool
+	// mayBeEnding says that the cloud may have taken a request to terminate it, so it must get no more pods.
+	mayBeEnding bool
 	// label names the node in errors, as progress does.
 	label    string
 	progress progress.Sink
@@ -143,7 +145,7 @@ func (ds *drains) drop(d *drain) {
 	ds.list = slices.DeleteFunc(ds.list, func(other *drain) bool { return other == d })
 }
 
-// stop gives up every drain, and uncordons its node.
+// stop gives up every drain, and uncordons its node if that is to stay.
 func (ds *drains) stop() error {
 	for _, d := range ds.list {
 		if d.hasEnded() && d.err != nil && ds.ctx.Err() == nil {
@@ -159,6 +161,8 @@ func (ds *drains) stop() error {
 		event := progress.Event{Stage: "kept", Detail: "uncordoned", Status: progress.Failed}
 		if d.hadNode && ds.job.Cluster.Node(d.instance).Name == "" {
 			event.Detail = "its Node is deleted, so it takes no pods"
+		} else if d.mayBeEnding {
+			event.Detail = "still cordoned, since the cloud may be terminating it"
 		} else if err := ds.job.Cluster.Uncordon(ctx, d.instance); err != nil {
 			event.Detail = "still cordoned"
 			errs = append(errs, fmt.Errorf("uncordoning %s: %w", d.label, err))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/kube"
 	"github.com/poolwright/poolwright/internal/progress"
@@ -72,8 +73,19 @@ func (r *run) recovered(v view, d *drain) health.Result {
 
 func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 	instance := d.instance
-	confirm := func(ctx context.Context) error { return r.Cluster.ConfirmEmpty(ctx, instance, d.node) }
-	err := cmp.Or(v.from[instance.ID], r.To).Terminate(ctx, instance, r.needsReplacement(v, instance), confirm)
+	group, sent := cmp.Or(v.from[instance.ID], r.To), false
+	confirm := func(ctx context.Context) error {
+		err := r.Cluster.ConfirmEmpty(ctx, instance, d.node)
+		sent = err == nil
+		return err
+	}
+	err := group.Terminate(ctx, instance, r.needsReplacement(v, instance), confirm)
+	if sent {
+		d.mayBeEnding = err == nil || !stillRuns(ctx, group, instance)
+	}
+	if d.mayBeEnding {
+		delete(r.cordoned, instance.ID)
+	}
 	if errors.Is(err, kube.ErrNotEmpty) {
 		r.drains.restart(d)
 		return nil
@@ -88,4 +100,10 @@ func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 	r.notify(NodeEvent{Reason: Terminating, Node: v.nodes[instance.ID]})
 	r.drains.finish(d, "terminated")
 	return nil
+}
+
+// stillRuns reports whether a failed request to terminate is known to have done nothing. After Ctrl-C it is not.
+func stillRuns(ctx context.Context, group backend.NodeGroup, instance backend.Instance) bool {
+	status, err := group.Observe(ctx)
+	return err == nil && ctx.Err() == nil && backend.Contains(backend.Active(status.Instances), instance.ID)
 }
