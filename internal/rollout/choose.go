@@ -53,6 +53,7 @@ func (r *run) startDrains(ctx context.Context, v view) (stuck *backend.Instance,
 		r.noFit[next.ID] = fit.Problem
 		if fit.Problem == "" {
 			if err := r.startDrain(ctx, v, next, fit.First); err != nil {
+				clear(r.noFit) // The next pass may come after a long outage.
 				return nil, err
 			}
 			continue

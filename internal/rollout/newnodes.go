@@ -63,6 +63,7 @@ func (r *run) trackNewNodes(v view, firstPass bool) {
 			if !n.wasUsable {
 				r.lastProgress = time.Now()
 				r.monitor.NodeAdded()
+				clear(r.noFit)
 			}
 			if !n.wasUsable && !firstPass {
 				r.Progress.Send(progress.Event{Node: instance.ID, Stage: "ready", Detail: node.Name, Status: progress.Done})

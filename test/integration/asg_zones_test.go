@@ -3,8 +3,10 @@ package integration
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
 	"github.com/poolwright/poolwright/test/harness"
@@ -226,6 +229,34 @@ func TestASG_ThePlanKeepsANewNodeIfNoPodNeedsTheOldOnesZone(t *testing.T) {
 		c.wantNoHarm()
 		if left := c.instanceIDs(); !slices.Equal(left, []string{kept.ID}) {
 			t.Errorf("the instances are %v, want only %s", left, kept.ID)
+		}
+	})
+}
+
+func TestASG_AnOutageIsNoReasonToGrow(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 2, max: 4}, rollout: {strategy: successor}"
+		c, _ := withVolumesInBothZones(t, asgPool(size, asgOldImage))
+		old, inCanarysZone := c.group().Name, c.Instances()[0].ID
+		// One node's pod has no place yet. The other's drain fails to start, and that node is lost.
+		// Its replacement has joined by the next pass, in the zone that the pod needs.
+		var lost, replaced atomic.Bool
+		c.SetHook(func(call sandbox.Call) error {
+			switch name := call.Params.Get("AutoScalingGroupName"); {
+			case replaced.Load():
+			case call.Action == "UpdateAutoScalingGroup" && name == old:
+				if !lost.Swap(true) {
+					must(t, c.EndInstance(inCanarysZone))
+				}
+				return &sandbox.Error{Status: http.StatusServiceUnavailable, Code: "ServiceUnavailable"}
+			case lost.Load() && call.Params.Get("DesiredCapacity") == "2" && name != old:
+				replaced.Store(true)
+			}
+			return nil
+		})
+		must(t, c.try(asgPool(size, "")))
+		if count := len(c.Instances()); count != 2 {
+			t.Errorf("the roll left %d nodes, want 2", count)
 		}
 	})
 }
