@@ -19,7 +19,8 @@ func (r *run) resize(ctx context.Context, v view) (bool, error) {
 	desired := total - len(v.from)
 	count := min(max(v.withoutSurge, v.target), desired)
 	if !v.canaryPassed || r.stopRequested(v) {
-		count = min(v.withoutSurge, desired) // So that going back does not take the canary for part of the pool's own size.
+		// So that going back does not take the canary for part of the pool's own size, nor a rerun a replacement that failed for a shrink.
+		count = min(max(v.withoutSurge, min(v.checkpoint.Count, v.target)), desired)
 	}
 	request := resizeRequest{seen: v.desired, count: count, surge: desired - count}
 
