@@ -19,22 +19,24 @@ import (
 // A run that is killed before its first checkpoint, or whose rollout is given up, leaves its record
 // and approvals in the cluster. They do no harm but may hold a secret, so the next command deletes them.
 
-// forgetStale deletes what is stored for those of the request's pools that have no unfinished rollout. It fails as forget does.
+// forgetStale deletes what is stored for those of the request's pools that have no unfinished rollout.
+// It fails as forget does, and if the pools cannot be read again.
 func (e *Engine) forgetStale(ctx context.Context, p *planner.Planner, ops []*planner.Operation) error {
 	stored := readStored(ctx, ops)
 	isStale := func(op *planner.Operation) bool { return !op.Unfinished() && hasStored(stored, op) }
 	if !slices.ContainsFunc(ops, isStale) {
 		return ctx.Err()
 	}
-	// A run that holds the Lease may be about to need them, and deletes them itself.
+	leased := false
 	err := e.withLeases(ctx, p, ops, func(ctx context.Context) error {
+		leased = true
 		ops, err := p.Operations(ctx)
 		return errors.Join(err, e.forget(ctx, slices.DeleteFunc(ops, (*planner.Operation).Unfinished)))
 	})
-	if err != nil {
-		return ctx.Err()
+	if !leased {
+		return ctx.Err() // A run that holds the Lease may be about to need them, and deletes them itself.
 	}
-	return nil
+	return err
 }
 
 // forget deletes what is stored for the Operations. The caller holds the Leases. What the cluster will not delete gets

@@ -318,3 +318,40 @@ func TestASG_InterruptLeavesANodeCordonedThatMayBeTerminating(t *testing.T) {
 		})
 	}
 }
+
+func TestASG_AnAbortThatCannotTellWhetherARecordIsStaleSaysSo(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		c := runningASG(t, asgPool(four, asgOldImage), api(3, 2))
+		file := asgPool(four, "")
+		// The record is stored, and the run ends before its checkpoint is.
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		c.SetHook(func(call sandbox.Call) error {
+			if !call.Writes {
+				return nil
+			}
+			cancel()
+			return sandbox.ErrDenied
+		})
+		_, err := c.Engine.Apply(ctx, c.request(file), nil)
+		wantError(t, err, "unfinished")
+		var leased atomic.Bool
+		c.Cluster.SetHook(func(call kubesim.Call) error {
+			leased.CompareAndSwap(false, call.Resource == "leases" && call.Verb != "get")
+			return nil
+		})
+		c.SetHook(func(sandbox.Call) error {
+			if leased.Load() {
+				return sandbox.ErrExpiredToken
+			}
+			return nil
+		})
+		if _, err := c.Engine.Abort(t.Context(), c.request(file)); err == nil {
+			t.Fatal("abort succeeded, though the rollout's record is left")
+		}
+		c.SetHook(nil)
+		_, err = c.Engine.Abort(t.Context(), c.request(file))
+		must(t, err)
+		c.wantTidy()
+	})
+}
