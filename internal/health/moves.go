@@ -273,6 +273,7 @@ func (m *Monitor) onlyMissingFrom(name string, nodes []string) bool {
 func (m *Monitor) AllRecovered(asOf time.Time) Result {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.adoptStranded()
 	var result Result
 	for name, w := range m.baseline.Workloads {
 		switch {

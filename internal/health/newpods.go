@@ -44,7 +44,7 @@ func (m *Monitor) observeNewPods() {
 			if cluster.RunsToCompletion(pod) || cluster.Unmanaged(pod) || m.exempt(cluster.Workload(pod)) {
 				continue
 			}
-			m.adoptUndrained(pod)
+			m.adoptUndrained(cluster.Workload(pod))
 			if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !cluster.Preempted(pod) {
 				m.noteRejection(pod)
 			}

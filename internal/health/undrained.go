@@ -81,9 +81,15 @@ func (m *Monitor) starting(pod *cluster.Pod) bool {
 	return !m.servesOrFails(pod) && age < m.options.ReadyTimeout && age-unreadyFor(pod) < settleTime
 }
 
-// adoptUndrained takes the workload of a pod on a new node for one that has moved, once no old node runs any of its pods.
-func (m *Monitor) adoptUndrained(pod *cluster.Pod) {
-	name := cluster.Workload(pod)
+// adoptStranded is for the last gate. No pod of a workload comes to a new node if they are all Pending, or refused.
+func (m *Monitor) adoptStranded() {
+	for name := range m.baseline.Undrained {
+		m.adoptUndrained(name)
+	}
+}
+
+// adoptUndrained takes a workload for one that has moved, once no old node runs any of its pods.
+func (m *Monitor) adoptUndrained(name string) {
 	w, undrained := m.baseline.Undrained[name]
 	if undrained && !slices.ContainsFunc(m.cluster.PodsOf(name), m.onOldNode) {
 		delete(m.baseline.Undrained, name)

@@ -142,3 +142,21 @@ func TestASG_OwnersMayChangeAWorkloadThatNoDrainHasReached(t *testing.T) {
 		})
 	}
 }
+
+func TestASG_AReclaimedPodThatNoNewNodeTakesFailsTheRoll(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size, label = "size: {min: 1, max: 1}", "feature.node.kubernetes.io/cpu-cpuid.AVX512F"
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1))
+		// No plan can tell whether the new nodes will get such a label.
+		patch := []byte(`{"metadata": {"labels": {"` + label + `": "true"}}}`)
+		_, err := c.Cluster.Client().CoreV1().Nodes().Patch(t.Context(), c.Cluster.Nodes()[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		must(t, err)
+		picky := mailer
+		picky.NodeSelector = map[string]string{label: "true"}
+		must(t, c.Cluster.Add(picky))
+		time.Sleep(time.Minute)
+		old := c.Instances()[0].ID
+		c.onFirst("UpdateAutoScalingGroup", func() { must(t, c.EndInstance(old)) })
+		wantError(t, c.try(asgPool(size, "")), "shop/mailer", "has no node")
+	})
+}
