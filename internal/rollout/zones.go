@@ -44,7 +44,7 @@ func (r *run) balanceZones(v *view) {
 	for {
 		v.outdated = append(v.outdated, lists.Filter(v.current, b.isMisplaced)...)
 		v.current = slices.DeleteFunc(v.current, b.isMisplaced)
-		next, found := b.nextMisplaced(*v, r.notDraining(v.current))
+		next, found := b.nextMisplaced(*v, r.notDraining(v.current), r.Record.OnlyNamed)
 		if !found {
 			return
 		}
@@ -52,8 +52,8 @@ func (r *run) balanceZones(v *view) {
 	}
 }
 
-// nextMisplaced returns the emptiest instance of a zone that has too many.
-func (b *zoneBalance) nextMisplaced(v view, current []backend.Instance) (backend.Instance, bool) {
+// nextMisplaced returns the emptiest instance of a zone that has too many. With newFirst, it is a new one if there is any.
+func (b *zoneBalance) nextMisplaced(v view, current []backend.Instance, newFirst bool) (backend.Instance, bool) {
 	crowded := b.crowdedZone(current, v.target)
 	inZone := lists.Filter(current, func(i backend.Instance) bool { return i.Zone == crowded })
 	if len(v.ready(inZone)) < len(inZone) {
@@ -67,7 +67,9 @@ func (b *zoneBalance) nextMisplaced(v view, current []backend.Instance) (backend
 	if len(movable) == 0 || len(b.misplaced) >= 2*len(b.zones) {
 		return backend.Instance{}, false
 	}
-	return slices.MinFunc(movable, func(x, y backend.Instance) int { return cmp.Compare(v.nodes[x.ID].Pods, v.nodes[y.ID].Pods) }), true
+	return slices.MinFunc(movable, func(x, y backend.Instance) int {
+		return cmp.Or(trueFirst(newFirst && !b.initial[x.ID], newFirst && !b.initial[y.ID]), cmp.Compare(v.nodes[x.ID].Pods, v.nodes[y.ID].Pods))
+	}), true
 }
 
 func (b *zoneBalance) isMisplaced(instance backend.Instance) bool { return b.misplaced[instance.ID] }

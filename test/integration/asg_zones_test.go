@@ -58,6 +58,28 @@ func TestASG_ARollOfOneNodeEndsItsExtraNodeAndNoOther(t *testing.T) {
 	})
 }
 
+func TestASG_ARollOfOneNodeEvensOutZonesWithItsOwnNewNode(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		file := asgPool(four, "")
+		c := runningASG(t, file)
+		// Only the named node has pods. Its replacement comes in the other zone, and gets them.
+		named := c.Instances()[1].ID
+		others := slices.DeleteFunc(c.Cluster.Nodes(), func(node corev1.Node) bool { return strings.HasSuffix(node.Spec.ProviderID, named) })
+		for _, node := range others {
+			c.Cluster.Cordon(node.Spec.ProviderID, true)
+		}
+		must(t, c.Cluster.Add(kubesim.Workload{Namespace: "shop", Name: "api", CPU: "10m"}))
+		for _, node := range others {
+			c.Cluster.Cordon(node.Spec.ProviderID, false)
+		}
+		want := slices.DeleteFunc(c.instanceIDs(), func(id string) bool { return id == named })
+		must(t, c.try(file, rollNodes(named)))
+		if ids := c.instanceIDs(); len(ids) != 4 || slices.ContainsFunc(want, func(id string) bool { return !slices.Contains(ids, id) }) {
+			t.Errorf("the roll left %v, want %v and one new instance", ids, want)
+		}
+	})
+}
+
 func TestASG_AShrinkAfterAnUnfinishedRollKeepsANodeInEachZone(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		file := asgPool("size: {desired: 3}", "")
