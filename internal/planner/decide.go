@@ -67,6 +67,8 @@ func decide(m *match, r Request) *Operation {
 		op.Approval, op.Replace.Rerun = op.approval(r.Expect, op.removal()), op.ApprovedBy(r.Expect, nil)
 	} else if op.Replace.OnlyNamed {
 		op.Approval, op.Replace.Rerun = approvalOfNodes(op.Goal, r.Nodes), m.isRolling(r.Nodes)
+	} else if m.renews {
+		op.Approval = approvalOfNodes(op.Goal, nil)
 	}
 	if !r.NoRoll && !r.Roll && op.Remove > 0 {
 		// Decide again with --no-roll, to learn whether that would spare every node.

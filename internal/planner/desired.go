@@ -29,7 +29,7 @@ func (m *match) planDesired(ctx context.Context, reader backend.Reader, r Reques
 	in := backend.PlanInput{Doc: m.bound, Replaces: m.retire, ApprovedImage: image}
 	m.renews = len(updates) == len(m.retire) && renewsBySuccessor(updates, r)
 	if len(updates) > 0 {
-		nearest := slices.MinFunc(updates, func(a, b backend.Desired) int { return distance(a, r) - distance(b, r) })
+		nearest := slices.MinFunc(updates, func(a, b backend.Desired) int { return m.distance(a, r) - m.distance(b, r) })
 		in.Live = nearest.Live
 		if !needsSuccessor(nearest, r) && !(m.renews && len(updates) == 1) {
 			m.desired = &nearest
@@ -47,6 +47,8 @@ func (m *match) planDesired(ctx context.Context, reader backend.Reader, r Reques
 		return nil
 	}
 
+	// Once the old pool is deleted, only its checkpoint shows that the successor is this command's to finish.
+	m.renews = m.renews || (r.Roll && len(r.Nodes) == 0 && m.isRolling(nil))
 	m.successorRoll = onlyRoll && len(m.retire) > 0
 	for i, change := range m.desired.Changes {
 		if m.successorRoll && change.Effect == backend.Replace {
@@ -75,7 +77,7 @@ func capacityOf(pools []backend.Observed) int {
 }
 
 // distance ranks updates by how disruptive they are.
-func distance(update backend.Desired, r Request) int {
+func (m *match) distance(update backend.Desired, r Request) int {
 	distance := len(update.Changes)
 	if needsSuccessor(update, r) {
 		distance += 1 << 20
@@ -85,6 +87,10 @@ func distance(update backend.Desired, r Request) int {
 	}
 	if update.Live.Checkpoint.In(checkpoint.Retiring) {
 		distance += 1 << 12
+	}
+	// Until its first drain, nothing else tells the pool that roll is to replace from its successor.
+	if m.renews && update.StaleLaunch != "" {
+		distance += 1 << 8
 	}
 	return distance
 }

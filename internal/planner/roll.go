@@ -65,7 +65,8 @@ func (op *Operation) pendingElsewhere() bool {
 	return op.Replace.OnlyNamed && len(op.Replace.IDs) == 0 && !op.Resumes() && op.Action != plan.None
 }
 
-// isRolling reports whether the pool has an unfinished rollout that roll --node began for just these nodes.
+// isRolling reports whether the pool has an unfinished rollout that roll --node began for just these nodes,
+// or with none, one that roll began by a successor.
 func (m *match) isRolling(names []string) bool {
 	if m.desired == nil || m.desired.Live == nil || m.desired.Live.Checkpoint == nil {
 		return false

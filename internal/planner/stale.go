@@ -52,7 +52,11 @@ func renewsBySuccessor(updates []backend.Desired, r Request) bool {
 		live := updates[0].Live
 		return !updates[0].Differs() && live.Count == updates[0].Count && live.Checkpoint == nil && len(backend.Active(live.Instances)) > 0
 	}
-	// Both pools are as the file says, but for their sizes, which are the rollout's.
-	differs := func(c backend.Change) bool { return !c.Cleanup && !strings.HasPrefix(c.Path, "size.") }
-	return !slices.ContainsFunc(updates, func(update backend.Desired) bool { return slices.ContainsFunc(update.Changes, differs) })
+	// Both pools are as the file says, but for their sizes, which are the rollout's, and for a successor that is not yet set up.
+	return !slices.ContainsFunc(updates, func(update backend.Desired) bool {
+		return slices.ContainsFunc(update.Changes, func(c backend.Change) bool {
+			settingUp := update.StaleLaunch == "" && c.Effect == backend.Live
+			return !c.Cleanup && !strings.HasPrefix(c.Path, "size.") && !settingUp
+		})
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/poolwright/poolwright/internal/plan"
+	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -38,6 +39,28 @@ func TestEKS_StoppedBeforeEveryWrite(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEKS_ARollThatRenewsTheTemplateIsStoppedBeforeEveryWrite(t *testing.T) {
+	t.Parallel()
+	file := eksPool("size: {min: 2, max: 2}", "tags: {a: b}")
+	harness.StopBeforeEveryWrite(t, 10, func(t *testing.T) harness.Crash {
+		w := runningEKS(t, eksPool("size: {min: 2, max: 2}"), api(2, 1))
+		w.Apply(file) // The template keeps the earlier tags.
+		old, request := w.Instances(), w.Request(file)
+		request.Roll = true
+		return harness.Crash{
+			Engine: w.Engine, Request: request, Cloud: &w.Traffic, Cluster: w.Cluster, Counts: func(string) bool { return true },
+			EndState: func() string {
+				w.wantNoHarm()
+				w.wantPlan(file, plan.None)
+				if slices.ContainsFunc(w.Instances(), func(i awssim.Instance) bool { return i.ID == old[0].ID || i.ID == old[1].ID }) {
+					t.Error("an old instance still runs")
+				}
+				return w.endState()
+			},
+		}
+	})
 }
 
 // endState leaves out names and the record, which tell of the pool's past.
