@@ -63,11 +63,12 @@ func decide(m *match, r Request) *Operation {
 	chooseStrategy(op, r)
 	op.WindowClosed = op.CheckWindow()
 	op.Notes = append(notes(op, outOfSync), windowNotes(op)...)
-	if r.Expect != "" {
+	switch {
+	case r.Expect != "":
 		op.Approval, op.Replace.Rerun = op.approval(r.Expect, op.removal()), op.ApprovedBy(r.Expect, nil)
-	} else if op.Replace.OnlyNamed {
+	case op.Replace.OnlyNamed:
 		op.Approval, op.Replace.Rerun = approvalOfNodes(op.Goal, r.Nodes), m.isRolling(r.Nodes)
-	} else if m.renews {
+	case m.renews:
 		op.Approval = approvalOfNodes(op.Goal, nil)
 	}
 	if !r.NoRoll && !r.Roll && op.Remove > 0 {
