@@ -30,8 +30,10 @@ func (e *Engine) forgetStale(ctx context.Context, p *planner.Planner, ops []*pla
 	leased := false
 	err := e.withLeases(ctx, p, ops, func(ctx context.Context) error {
 		leased = true
-		ops, err := p.Operations(ctx)
-		return errors.Join(err, e.forget(ctx, slices.DeleteFunc(ops, (*planner.Operation).Unfinished)))
+		return retry.Outage{Limit: e.timeout(), MaxPause: e.poll()}.Do(progress.With(ctx, e.Progress), func() error {
+			ops, err := p.Operations(ctx)
+			return errors.Join(err, e.forget(ctx, slices.DeleteFunc(ops, (*planner.Operation).Unfinished)))
+		})
 	})
 	if !leased {
 		return ctx.Err() // A run that holds the Lease may be about to need them, and deletes them itself.

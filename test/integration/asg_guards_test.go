@@ -319,22 +319,26 @@ func TestASG_InterruptLeavesANodeCordonedThatMayBeTerminating(t *testing.T) {
 	}
 }
 
+// leaveStaleRecord ends a run after its record is stored, and before its checkpoint is.
+func (c *asgCluster) leaveStaleRecord(file string) {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	defer cancel()
+	c.SetHook(func(call sandbox.Call) error {
+		if !call.Writes {
+			return nil
+		}
+		cancel()
+		return sandbox.ErrDenied
+	})
+	_, err := c.Engine.Apply(ctx, c.request(file), nil)
+	wantError(c.t, err, "unfinished")
+}
+
 func TestASG_AnAbortThatCannotTellWhetherARecordIsStaleSaysSo(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		c := runningASG(t, asgPool(four, asgOldImage), api(3, 2))
 		file := asgPool(four, "")
-		// The record is stored, and the run ends before its checkpoint is.
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		c.SetHook(func(call sandbox.Call) error {
-			if !call.Writes {
-				return nil
-			}
-			cancel()
-			return sandbox.ErrDenied
-		})
-		_, err := c.Engine.Apply(ctx, c.request(file), nil)
-		wantError(t, err, "unfinished")
+		c.leaveStaleRecord(file)
 		var leased atomic.Bool
 		c.Cluster.SetHook(func(call kubesim.Call) error {
 			leased.CompareAndSwap(false, call.Resource == "leases" && call.Verb != "get")
@@ -350,8 +354,42 @@ func TestASG_AnAbortThatCannotTellWhetherARecordIsStaleSaysSo(t *testing.T) {
 			t.Fatal("abort succeeded, though the rollout's record is left")
 		}
 		c.SetHook(nil)
-		_, err = c.Engine.Abort(t.Context(), c.request(file))
+		_, err := c.Engine.Abort(t.Context(), c.request(file))
 		must(t, err)
 		c.wantTidy()
 	})
+}
+
+func TestASG_DeletingAStaleRecordOutlastsAnOutage(t *testing.T) {
+	for name, run := range map[string]func(c *asgCluster, file string) error{
+		"apply": func(c *asgCluster, file string) error { return c.try(file) },
+		"abort": func(c *asgCluster, file string) error {
+			_, err := c.Engine.Abort(c.t.Context(), c.request(file))
+			return err
+		},
+	} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			file := asgPool(four, asgOldImage)
+			c := runningASG(t, file, api(3, 2))
+			c.leaveStaleRecord(asgPool(four, ""))
+			var leased atomic.Pointer[time.Time]
+			c.Cluster.SetHook(func(call kubesim.Call) error {
+				if call.Resource == "leases" && call.Verb != "get" {
+					leased.CompareAndSwap(nil, new(time.Now()))
+				}
+				return nil
+			})
+			c.SetHook(func(sandbox.Call) error {
+				if since := leased.Load(); since != nil && time.Since(*since) < 3*time.Minute {
+					return sandbox.ErrThrottled
+				}
+				return nil
+			})
+			must(t, run(c, file))
+			if leased.Load() == nil {
+				t.Error("no record was taken for stale")
+			}
+			c.wantTidy()
+		})
+	}
 }
