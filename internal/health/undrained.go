@@ -46,8 +46,11 @@ func (m *Monitor) followUndrained() {
 	}
 	m.undrainedChecked = time.Now()
 	for name, w := range m.baseline.Undrained {
-		healthy, failing := 0, 0
+		active, healthy, failing := 0, 0, 0
 		for _, pod := range m.cluster.PodsOf(name) {
+			if m.active(pod) {
+				active++
+			}
 			switch {
 			case !m.onOldNode(pod):
 			case m.healthy(pod):
@@ -56,9 +59,14 @@ func (m *Monitor) followUndrained() {
 				failing++
 			}
 		}
-		failed, recovered := max(min(failing-w.Unready, w.Ready), 0), max(min(w.Unready-failing, healthy-w.Ready), 0)
-		if change := recovered - failed; change != 0 {
-			w.Ready, w.Unready = w.Ready+change, w.Unready-change
+		failed, recovered := max(failing-w.Unready, 0), max(min(w.Unready-failing, healthy-w.Ready), 0)
+		// A pod that fails beside the healthy ones, as in a scale-up or a bad deploy, takes the place of none of them.
+		ready, unready := w.Ready+recovered-min(failed, max(w.Ready-healthy, 0)), w.Unready+failed-recovered
+		if ready > 0 && healthy >= ready {
+			unready = min(unready, active-healthy) // Nor is it an excuse once it has gone.
+		}
+		if ready != w.Ready || unready != w.Unready {
+			w.Ready, w.Unready = ready, unready
 			m.baseline.Undrained[name], m.unsaved = w, true
 		}
 	}

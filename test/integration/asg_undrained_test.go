@@ -143,20 +143,44 @@ func TestASG_OwnersMayChangeAWorkloadThatNoDrainHasReached(t *testing.T) {
 	}
 }
 
+// withPickyMailer returns a pool of one node, whose mailer no new node takes, and the file that rolls it.
+func withPickyMailer(t *testing.T) (*asgCluster, string) {
+	const size, label = "size: {min: 1, max: 1}", "feature.node.kubernetes.io/cpu-cpuid.AVX512F"
+	c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1))
+	// No plan can tell whether the new nodes will get such a label.
+	patch := []byte(`{"metadata": {"labels": {"` + label + `": "true"}}}`)
+	_, err := c.Cluster.Client().CoreV1().Nodes().Patch(t.Context(), c.Cluster.Nodes()[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	must(t, err)
+	picky := mailer
+	picky.NodeSelector = map[string]string{label: "true"}
+	must(t, c.Cluster.Add(picky))
+	time.Sleep(time.Minute)
+	return c, asgPool(size, "")
+}
+
 func TestASG_AReclaimedPodThatNoNewNodeTakesFailsTheRoll(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
-		const size, label = "size: {min: 1, max: 1}", "feature.node.kubernetes.io/cpu-cpuid.AVX512F"
-		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1))
-		// No plan can tell whether the new nodes will get such a label.
-		patch := []byte(`{"metadata": {"labels": {"` + label + `": "true"}}}`)
-		_, err := c.Cluster.Client().CoreV1().Nodes().Patch(t.Context(), c.Cluster.Nodes()[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		must(t, err)
-		picky := mailer
-		picky.NodeSelector = map[string]string{label: "true"}
-		must(t, c.Cluster.Add(picky))
-		time.Sleep(time.Minute)
+		c, file := withPickyMailer(t)
 		old := c.Instances()[0].ID
 		c.onFirst("UpdateAutoScalingGroup", func() { must(t, c.EndInstance(old)) })
-		wantError(t, c.try(asgPool(size, "")), "shop/mailer", "has no node")
+		wantError(t, c.try(file), "shop/mailer", "has no node")
+	})
+}
+
+func TestASG_AnAddedPodThatFailsIsNoExcuseForTheOneThatServes(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		c, file := withPickyMailer(t)
+		old, began := c.Instances()[0].ID, time.Now()
+		c.Cluster.SetFaults(func(pod *corev1.Pod, _ sandbox.Machine) kubesim.Fault {
+			return map[bool]kubesim.Fault{true: crashLoop}[pod.Labels["app"] == "mailer" && pod.CreationTimestamp.After(began)]
+		})
+		c.during(t, "ready", func() {
+			c.patchMailer(`{"spec": {"replicas": 2}}`)
+			time.Sleep(4 * time.Minute)
+			if err := c.EndInstance(old); err != nil {
+				t.Error(err)
+			}
+		})
+		wantError(t, c.try(file), "shop/mailer", "has no node")
 	})
 }
