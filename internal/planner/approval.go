@@ -57,10 +57,13 @@ func (op *Operation) howNodesGo() string {
 
 // approval is left by each Operation of an expected plan. A plan's digest changes as soon as some
 // of it is applied, so this digest of that plan, and of what it leads to, lets the same command go on.
-func (op *Operation) approval(planDigest string, approved removal) string {
+func (op *Operation) approval(planDigest string, approved removal, renews bool) string {
 	facts := []string{planDigest, op.Goal, op.howNodesGo(), fmt.Sprint(approved, op.NoDrain, op.Replace.OnRequest, op.nodesAskedFor)}
 	if isPool(op.Doc) {
 		facts = append(facts, fmt.Sprint(op.Spec().Replaces))
+	}
+	if renews {
+		facts = append(facts, "renews") // Once the old pool is deleted, nothing else tells this roll from one in place.
 	}
 	return backend.Digest(facts...)[:checkpoint.ApprovalLength]
 }
@@ -74,6 +77,10 @@ func approvalOfNodes(goal string, names []string) string {
 // ApprovedBy reports whether the Operation is what remains of one in the plan with this
 // digest. It looks at its pools' checkpoints, and at approvals that were stored elsewhere.
 func (op *Operation) ApprovedBy(planDigest string, stored []string) bool {
+	return op.hasApproval(planDigest, stored, false) || op.hasApproval(planDigest, stored, true)
+}
+
+func (op *Operation) hasApproval(planDigest string, stored []string, renews bool) bool {
 	for _, pool := range op.LivePools() {
 		if pool.Checkpoint != nil {
 			stored = append(slices.Clip(stored), pool.Checkpoint.Approval)
@@ -82,6 +89,6 @@ func (op *Operation) ApprovedBy(planDigest string, stored []string) bool {
 	// What remains may be less than was approved, but never more.
 	now := op.removal()
 	return slices.ContainsFunc([]removal{now, {true, now.shrinks}, {now.replaces, true}, {true, true}}, func(approved removal) bool {
-		return slices.Contains(stored, op.approval(planDigest, approved))
+		return slices.Contains(stored, op.approval(planDigest, approved, renews))
 	})
 }

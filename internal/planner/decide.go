@@ -65,7 +65,7 @@ func decide(m *match, r Request) *Operation {
 	op.Notes = append(notes(op, outOfSync), windowNotes(op)...)
 	switch {
 	case r.Expect != "":
-		op.Approval, op.Replace.Rerun = op.approval(r.Expect, op.removal()), op.ApprovedBy(r.Expect, nil)
+		op.Approval, op.Replace.Rerun = op.approval(r.Expect, op.removal(), m.renews), op.ApprovedBy(r.Expect, nil)
 	case op.Replace.OnlyNamed:
 		op.Approval, op.Replace.Rerun = approvalOfNodes(op.Goal, r.Nodes), m.isRolling(r.Nodes)
 	case m.renews:

@@ -43,12 +43,22 @@ func TestEKS_StoppedBeforeEveryWrite(t *testing.T) {
 
 func TestEKS_ARollThatRenewsTheTemplateIsStoppedBeforeEveryWrite(t *testing.T) {
 	t.Parallel()
+	t.Run("plain", func(t *testing.T) { stopRenewalBeforeEveryWrite(t, false) })
+	t.Run("expected", func(t *testing.T) { stopRenewalBeforeEveryWrite(t, true) })
+}
+
+func stopRenewalBeforeEveryWrite(t *testing.T, expect bool) {
 	file := eksPool("size: {min: 2, max: 2}", "tags: {a: b}")
 	harness.StopBeforeEveryWrite(t, 10, func(t *testing.T) harness.Crash {
 		w := runningEKS(t, eksPool("size: {min: 2, max: 2}"), api(2, 1))
 		w.Apply(file) // The template keeps the earlier tags.
 		old, request := w.Instances(), w.Request(file)
 		request.Roll = true
+		if expect {
+			reviewed, err := w.Engine.Plan(t.Context(), request)
+			must(t, err)
+			request.Expect = reviewed.Digest
+		}
 		return harness.Crash{
 			Engine: w.Engine, Request: request, Cloud: &w.Traffic, Cluster: w.Cluster, Counts: func(string) bool { return true },
 			EndState: func() string {
