@@ -118,6 +118,7 @@ func (ds *drains) start(instance backend.Instance, options kube.DrainOptions) {
 func (ds *drains) restart(d *drain) {
 	ds.drop(d)
 	ds.start(d.instance, d.options)
+	ds.list[len(ds.list)-1].mayBeEnding = d.mayBeEnding
 }
 
 // ended returns the drains that have succeeded or failed. It forgets those of instances that the pool no longer has.
