@@ -279,11 +279,17 @@ func (m *Monitor) AllRecovered(asOf time.Time) Result {
 		switch {
 		case len(w.From) > 0:
 			result = first(result, m.recovered(name, m.moveOf(name).lastProgress))
-		case w.BuiltIn:
+		case w.BuiltIn || m.onlyPending(name):
 			result = first(result, m.recovered(name, asOf))
 		}
 	}
 	return Worse(result, Worse(m.undecided(asOf), m.settled()))
+}
+
+// onlyPending reports a workload that has pods, and a node for none. An operator does not say
+// how many it wants, so once its move is over, or if it had none, only that shows a loss.
+func (m *Monitor) onlyPending(name string) bool {
+	return m.scheduled(name) == 0 && slices.ContainsFunc(m.cluster.PodsOf(name), m.active)
 }
 
 func (m *Monitor) recovered(name string, since time.Time) Result {
@@ -326,7 +332,9 @@ func (m *Monitor) downWhileMoving() bool {
 
 // Unschedulable returns the pods that have no node, of the workloads that are short of Ready pods.
 func (m *Monitor) Unschedulable() []*cluster.Pod {
-	return m.unschedulable(func(name string, w Workload) bool { return (len(w.From) > 0 || w.BuiltIn) && m.missing(name) > 0 })
+	return m.unschedulable(func(name string, w Workload) bool {
+		return (len(w.From) > 0 || w.BuiltIn || m.onlyPending(name)) && m.missing(name) > 0
+	})
 }
 
 // StallingDrains returns the pods that have no node, of the workloads that have long been unable to leave a

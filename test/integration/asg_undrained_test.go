@@ -184,3 +184,28 @@ func TestASG_AnAddedPodThatFailsIsNoExcuseForTheOneThatServes(t *testing.T) {
 		wantError(t, c.try(file), "shop/mailer", "has no node")
 	})
 }
+
+func TestASG_AnOperatorsReclaimedPodThatNoNewNodeTakesFailsTheRoll(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 1, max: 1}"
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1))
+		makePod := func(name string, nodeSelector map[string]string) {
+			pod := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{
+					{APIVersion: "core.strimzi.io/v1beta2", Kind: "StrimziPodSet", Name: "broker", UID: "broker", Controller: new(true)},
+				}},
+				Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "broker"}}, NodeSelector: nodeSelector},
+			}
+			_, err := c.Cluster.Client().CoreV1().Pods("shop").Create(t.Context(), pod, metav1.CreateOptions{})
+			must(t, err)
+		}
+		makePod("broker-0", nil)
+		time.Sleep(time.Minute)
+		old := c.Instances()[0].ID
+		c.onFirst("UpdateAutoScalingGroup", func() {
+			must(t, c.EndInstance(old))
+			makePod("broker-1", map[string]string{"disk": "nvme"})
+		})
+		wantError(t, c.try(asgPool(size, "")), "shop/broker", "has no node")
+	})
+}
