@@ -28,13 +28,13 @@ func withMailer(t *testing.T) *asgCluster {
 	return attachCluster(newASGWith(t, harness.Realistic), asgPool(withLongSoak, asgOldImage), api(8, 6), mailer)
 }
 
-// during runs do beside the roll, from the first time that a stage is shown.
-func (c *asgCluster) during(t *testing.T, stage string, do func()) {
+// onceCanaryIsReady runs do beside the roll.
+func (c *asgCluster) onceCanaryIsReady(t *testing.T, do func()) {
 	var once sync.Once
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	c.Engine.Progress = func(event progress.Event) {
-		if event.Stage == stage {
+		if event.Stage == "ready" {
 			once.Do(func() { running.Go(do) })
 		}
 	}
@@ -92,7 +92,7 @@ func TestASG_NewNodesAreNotBlamedForAWorkloadThatBrokeOnAnOldOne(t *testing.T) {
 	for name, fault := range map[string]kubesim.Fault{"crashing": crashLoop, "unready": {Unready: true}} {
 		harness.RunBubble(t, name, func(t *testing.T) {
 			c := withMailer(t)
-			c.during(t, "ready", func() {
+			c.onceCanaryIsReady(t, func() {
 				c.setMailerFault(func(bool) kubesim.Fault { return fault })
 				time.Sleep(3 * time.Minute)
 				c.deleteMailerPod() // As its owner would, to see if that helps.
@@ -105,7 +105,7 @@ func TestASG_NewNodesAreNotBlamedForAWorkloadThatBrokeOnAnOldOne(t *testing.T) {
 func TestASG_AWorkloadThatRecoveredOnAnOldNodeIsJudgedAgain(t *testing.T) {
 	harness.Bubble(t, func(t *testing.T) {
 		c := withMailer(t)
-		c.during(t, "ready", func() {
+		c.onceCanaryIsReady(t, func() {
 			c.setMailerFault(func(bool) kubesim.Fault { return kubesim.Fault{Unready: true} })
 			time.Sleep(3 * time.Minute)
 			c.setMailerFault(func(onOldImage bool) kubesim.Fault { return map[bool]kubesim.Fault{false: crashLoop}[onOldImage] })
@@ -132,7 +132,7 @@ func TestASG_OwnersMayChangeAWorkloadThatNoDrainHasReached(t *testing.T) {
 	} {
 		harness.RunBubble(t, name, func(t *testing.T) {
 			c := withMailer(t)
-			c.during(t, "ready", func() {
+			c.onceCanaryIsReady(t, func() {
 				c.deleteMailerPod()
 				time.Sleep(time.Minute)
 				change(c)
@@ -174,7 +174,7 @@ func TestASG_AnAddedPodThatFailsIsNoExcuseForTheOneThatServes(t *testing.T) {
 		c.Cluster.SetFaults(func(pod *corev1.Pod, _ sandbox.Machine) kubesim.Fault {
 			return map[bool]kubesim.Fault{true: crashLoop}[pod.Labels["app"] == "mailer" && pod.CreationTimestamp.After(began)]
 		})
-		c.during(t, "ready", func() {
+		c.onceCanaryIsReady(t, func() {
 			c.patchMailer(`{"spec": {"replicas": 2}}`)
 			time.Sleep(4 * time.Minute)
 			if err := c.EndInstance(old); err != nil {
