@@ -172,8 +172,7 @@ func OwnerKind(pod *Pod) string {
 // name, unless it has a claim, and so serves that data, or is a replica that its user has pinned.
 func NodeAgent(pod *Pod) bool {
 	owner := customOwner(pod)
-	hasClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
-	if owner != "" && requiredValue(pod, metav1.ObjectNameField) != "" && !slices.ContainsFunc(pod.Spec.Volumes, hasClaim) {
+	if owner != "" && requiredValue(pod, metav1.ObjectNameField) != "" && !HasClaim(pod) {
 		return !slices.Contains(replicaControllers, owner)
 	}
 	if owner == "" && pod.Spec.NodeSelector[corev1.LabelHostname] == "" {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolwright/poolwright/internal/cluster"
 )
 
 // usedKeys holds the label keys and resource names that pods ask of a node. It makes no difference whether
@@ -30,24 +32,8 @@ func (c *check) usedKeys() usedKeys {
 }
 
 func (used usedKeys) addPod(spec *corev1.PodSpec) {
-	for key := range spec.NodeSelector {
+	for _, key := range cluster.RequiredNodeLabels(spec) {
 		used[key] = true
-	}
-	for _, constraint := range spec.TopologySpreadConstraints {
-		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
-			used[constraint.TopologyKey] = true
-		}
-	}
-	if affinity := spec.Affinity; affinity != nil {
-		if affinity.NodeAffinity != nil {
-			used.addSelector(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-		}
-		if affinity.PodAffinity != nil {
-			used.addTerms(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-		}
-		if affinity.PodAntiAffinity != nil {
-			used.addTerms(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-		}
 	}
 
 	used[string(corev1.ResourcePods)] = true
@@ -67,12 +53,6 @@ func (used usedKeys) addPod(spec *corev1.PodSpec) {
 func (used usedKeys) addResources(list corev1.ResourceList) {
 	for name := range list {
 		used[string(name)] = true
-	}
-}
-
-func (used usedKeys) addTerms(terms []corev1.PodAffinityTerm) {
-	for _, term := range terms {
-		used[term.TopologyKey] = true
 	}
 }
 

@@ -324,8 +324,7 @@ func (in *input) dependsOnZones(nodes []*corev1.Node) bool {
 		if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 			placement += affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.String()
 		}
-		hasClaim := slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim != nil })
-		return hasClaim || strings.Contains(placement, "/zone")
+		return cluster.HasClaim(pod) || strings.Contains(placement, "/zone")
 	})
 }
 

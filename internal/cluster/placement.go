@@ -7,22 +7,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// This file is about what ties a pod to some of the nodes.
+
 // MayNeedZone reports a pod that has a claim, or a hard rule about zones. Any other is as well off in one zone as in the next.
 func MayNeedZone(pod *Pod) bool {
-	hasClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }
 	// Clouds and CSI drivers have labels of their own, such as topology.k8s.aws/zone-id.
 	namesZone := func(key string) bool { return strings.Contains(key, "zone") }
-	return slices.ContainsFunc(pod.Spec.Volumes, hasClaim) || slices.ContainsFunc(requiredNodeLabels(pod.Spec), namesZone)
+	return HasClaim(pod) || slices.ContainsFunc(RequiredNodeLabels(pod.Spec), namesZone)
 }
 
-// requiredNodeLabels returns the keys of the node labels by which the scheduler may refuse a pod.
-func requiredNodeLabels(spec *corev1.PodSpec) []string {
+// HasClaim reports a pod with a PersistentVolumeClaim among its volumes.
+func HasClaim(pod *Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+}
+
+// RequiredNodeLabels returns the keys of the node labels by which the scheduler may refuse a pod.
+func RequiredNodeLabels(spec *corev1.PodSpec) []string {
 	var keys []string
 	for key := range spec.NodeSelector {
 		keys = append(keys, key)
 	}
 	for _, spread := range spec.TopologySpreadConstraints {
-		if spread.WhenUnsatisfiable != corev1.ScheduleAnyway {
+		if spread.WhenUnsatisfiable == corev1.DoNotSchedule {
 			keys = append(keys, spread.TopologyKey)
 		}
 	}
