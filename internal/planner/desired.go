@@ -47,8 +47,6 @@ func (m *match) planDesired(ctx context.Context, reader backend.Reader, r Reques
 		return nil
 	}
 
-	// Once the old pool is deleted, only its checkpoint shows that the successor is this command's to finish.
-	m.renews = m.renews || (r.Roll && len(r.Nodes) == 0 && m.isRolling(nil))
 	m.successorRoll = onlyRoll && len(m.retire) > 0
 	for i, change := range m.desired.Changes {
 		if m.successorRoll && change.Effect == backend.Replace {

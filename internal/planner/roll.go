@@ -31,7 +31,7 @@ func selectForRoll(matches []*match, r Request) ([]*match, error) {
 	}
 	var selected []*match
 	for _, m := range matches {
-		m.renews = m.renews || m.isRenewingAsExpected(r)
+		m.renews = m.renews || m.resumesRenewal(r)
 		concerned := len(names) == 0 || slices.ContainsFunc(names, m.hasNode) || resumes(m)
 		atRest := m.matchesCloud() && m.desired.Live.Checkpoint == nil // Such a pool may grow to make room.
 		switch {
@@ -75,12 +75,16 @@ func (m *match) isRolling(names []string) bool {
 	return m.desired.Live.Checkpoint.Approval == approvalOfNodes(goalOf(m.doc, m.desired), names)
 }
 
-// isRenewingAsExpected is isRolling for a roll by a successor that expects a plan, and whose old pool is deleted.
-func (m *match) isRenewingAsExpected(r Request) bool {
-	if r.Expect == "" || m.goingBack || len(m.retire) > 0 || m.desired == nil || m.desired.Live == nil || m.desired.StaleLaunch != "" {
+// resumesRenewal reports a successor that is this command's to finish. Once the old pool is deleted, only its checkpoint shows that.
+func (m *match) resumesRenewal(r Request) bool {
+	switch {
+	case m.goingBack || m.desired == nil || m.desired.Live == nil || m.desired.Live.Checkpoint == nil:
 		return false
+	case len(r.Nodes) == 0 && m.isRolling(nil):
+		return true
+	default:
+		return r.Expect != "" && len(m.retire) == 0 && m.desired.StaleLaunch == "" && decide(m, r).hasApproval(r.Expect, nil, true)
 	}
-	return m.desired.Live.Checkpoint != nil && decide(m, r).hasApproval(r.Expect, nil, true)
 }
 
 func (m *match) hasNode(name string) bool {
