@@ -173,8 +173,7 @@ func (r *run) canSpare(v view, instance backend.Instance) bool {
 // booting reports an instance that is about to join. With no node to cordon, it
 // could take pods just as it is ended. One that never joins is not awaited for ever.
 func (r *run) booting(v view, instance backend.Instance) bool {
-	othersJoined := len(v.names(v.outdated)) > 0 || slices.ContainsFunc(r.terminatedNodes, func(name string) bool { return name != "" })
-	if r.newNodes.failed(instance) || (r.goingBack && !othersJoined) {
+	if r.newNodes.failed(instance) || (r.goingBack && !r.outdatedHaveJoined(v)) {
 		return false // Nothing shows that its kind can join. ConfirmEmpty still runs before it is terminated.
 	}
 	node, patience := v.nodes[instance.ID], r.Settings.ReadyTimeout.Duration/2
@@ -183,6 +182,12 @@ func (r *run) booting(v view, instance backend.Instance) bool {
 	}
 	// The pods of a zone that has lost its only other node may be waiting for this one.
 	return !node.Ready && len(v.outdated) == 0 && countByZone(v.active)[instance.Zone] == 1 && time.Since(node.Joined) < patience
+}
+
+// outdatedHaveJoined reports whether an outdated instance has a node, or had one when it was terminated.
+func (r *run) outdatedHaveJoined(v view) bool {
+	return slices.ContainsFunc(v.outdated, func(i backend.Instance) bool { return v.nodes[i.ID].Name != "" }) ||
+		slices.ContainsFunc(r.terminatedNodes, func(name string) bool { return name != "" })
 }
 
 // checkFit says whether an instance's pods would have somewhere to go.

@@ -19,7 +19,7 @@ func (r *run) resize(ctx context.Context, v view) (bool, error) {
 	desired := total - len(v.from)
 	count := min(max(v.withoutSurge, v.target), desired)
 	if !v.canaryPassed || r.stopRequested(v) {
-		// So that going back does not take the canary for part of the pool's own size, nor a rerun a replacement that failed for a shrink.
+		// The canary is left out, or going back would keep it. A replacement that failed to launch is counted, or a rerun would shrink the pool.
 		count = min(max(v.withoutSurge, min(v.checkpoint.Count, v.target)), desired)
 	}
 	request := resizeRequest{seen: v.desired, count: count, surge: desired - count}
