@@ -240,37 +240,30 @@ const deleteInstances = "instanceGroupManagers.deleteInstances"
 var googleUnavailable = &sandbox.Error{Code: "UNAVAILABLE", Message: "The service is currently unavailable."}
 
 func TestGKE_AnOutageBetweenADeletionAndItsReplacementCostsNoNode(t *testing.T) {
-	harness.Bubble(t, func(t *testing.T) {
-		file := gkePool("size: {min: 1, max: 6, initial: 3}, rollout: {maxSurge: 0}")
-		w := runningGKE(t, file, api(3, 2))
-		before, request := w.machines(), w.request(file)
-		request.Roll = true
-		w.SetHook(sandbox.FailFirst(6, "instanceGroupManagers.resize", googleUnavailable))
-		_, err := w.Engine.Apply(t.Context(), request, nil)
-		must(t, err)
-		if size := w.pool().Size; size != 3 || w.survivors(before) > 0 {
-			t.Errorf("the pool has %d nodes, %d of them old", size, w.survivors(before))
-		}
-		w.wantNoHarm()
-	})
-}
-
-func TestGKE_AnOutageThatStopsARollBeforeAReplacementCostsNoNode(t *testing.T) {
-	harness.Bubble(t, func(t *testing.T) {
-		file := gkePool("size: {min: 1, max: 6, initial: 3}, rollout: {maxSurge: 0}")
-		w := runningGKE(t, file, api(3, 2))
-		before, request := w.machines(), w.request(file)
-		request.Roll = true
-		w.SetHook(sandbox.FailFirst(math.MaxInt, "instanceGroupManagers.resize", googleUnavailable))
-		_, err := w.Engine.Apply(t.Context(), request, nil)
-		wantError(t, err, "unfinished")
-		w.SetHook(nil)
-		_, err = w.Engine.Apply(t.Context(), request, nil)
-		must(t, err)
-		if size := w.pool().Size; size != 3 || w.survivors(before) > 0 {
-			t.Errorf("the pool has %d nodes, %d of them old", size, w.survivors(before))
-		}
-	})
+	for name, stopsRoll := range map[string]bool{"outlasted": false, "it stops the roll": true} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			file := gkePool("size: {min: 1, max: 6, initial: 3}, rollout: {maxSurge: 0}")
+			w := runningGKE(t, file, api(3, 2))
+			before, request := w.machines(), w.request(file)
+			request.Roll = true
+			failures := 6
+			if stopsRoll {
+				failures = math.MaxInt
+			}
+			w.SetHook(sandbox.FailFirst(failures, "instanceGroupManagers.resize", googleUnavailable))
+			_, err := w.Engine.Apply(t.Context(), request, nil)
+			if stopsRoll {
+				wantError(t, err, "unfinished")
+				w.SetHook(nil)
+				_, err = w.Engine.Apply(t.Context(), request, nil)
+			}
+			must(t, err)
+			if size := w.pool().Size; size != 3 || w.survivors(before) > 0 {
+				t.Errorf("the pool has %d nodes, %d of them old", size, w.survivors(before))
+			}
+			w.wantNoHarm()
+		})
+	}
 }
 
 func TestGKE_AnOutageIsOutlastedAtEveryKindOfCall(t *testing.T) {
