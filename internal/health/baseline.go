@@ -35,7 +35,7 @@ type Workload struct {
 	BuiltIn bool `json:"builtIn,omitempty"`
 	// From names the drained nodes, until the workload has left them and recovered.
 	From []string `json:"from,omitempty"`
-	// ReadyBeforeEdit is what Ready was when the file was edited in mid-rollout, or before all the pods were
+	// ReadyBeforeEdit is what Ready was when the file was edited in mid-rollout, or before its pods were
 	// made again by no drain, until the workload has that many again. Only the last gate waits for them.
 	ReadyBeforeEdit int `json:"readyBeforeEdit,omitempty"`
 	// Began is when the move began, if a custom resource controls the pods. OwnerPerPod is as in cluster.Operator.

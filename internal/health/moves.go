@@ -54,15 +54,12 @@ func (m *Monitor) track(pod *cluster.Pod) {
 		return
 	}
 	name := cluster.Workload(pod)
-	w, moved := m.baseline.Workloads[name]
-	if !moved {
-		w = m.beforeFirstDrain(name)
-	}
+	w := m.baseline.Workloads[name]
 	if slices.Contains(w.From, pod.NodeName) {
 		return
 	}
 	if len(w.From) == 0 {
-		w = m.recount(name, w)
+		w = m.recount(name, m.beforeDrain(name))
 		delete(m.moves, name)
 		if cluster.OwnerKind(pod) != "" {
 			// The API server's times are whole seconds.

@@ -105,15 +105,41 @@ func (m *Monitor) adoptUndrained(name string) {
 	}
 }
 
-// beforeFirstDrain returns what a workload's first drain cannot see if all its pods are just starting again.
-// They would otherwise count as down beforehand, and so excuse any failure on the new nodes.
-func (m *Monitor) beforeFirstDrain(name string) Workload {
-	w, undrained := m.baseline.Undrained[name]
-	hasStarted := func(pod *cluster.Pod) bool { return m.active(pod) && !m.starting(pod) }
-	if !undrained || slices.ContainsFunc(m.cluster.PodsOf(name), hasStarted) {
-		return Workload{}
+// beforeDrain returns what is known of a workload as a move begins, with the Ready pods that it is short of only because they are
+// just starting again. Those would otherwise count as down beforehand, and so excuse as many failures on the new nodes.
+func (m *Monitor) beforeDrain(name string) Workload {
+	before, moved := m.baseline.Workloads[name]
+	known := before
+	if !moved {
+		known = m.baseline.Undrained[name]
 	}
-	return Workload{Revisions: w.Revisions, ReadyBeforeEdit: w.Ready, Unready: w.Unready}
+	if !m.onlyStartingAgain(name, known) {
+		return before
+	}
+	had := known.Ready
+	if controller, builtIn := m.cluster.Controller(name); builtIn {
+		had = min(had, controller.Replicas)
+	}
+	before.Revisions, before.Unready, before.ReadyBeforeEdit = known.Revisions, known.Unready, max(before.ReadyBeforeEdit, had)
+	return before
+}
+
+// onlyStartingAgain reports a workload that has pods starting, and no more down for other reasons than it is known to have had.
+func (m *Monitor) onlyStartingAgain(name string, known Workload) bool {
+	pods := m.cluster.PodsOf(name)
+	// A new revision that starts beside Ready pods is a deploy, which may be bad wherever it runs.
+	serves := slices.ContainsFunc(pods, m.ready)
+	starting, down := 0, 0
+	for _, pod := range pods {
+		switch {
+		case !m.active(pod) || m.healthy(pod):
+		case m.starting(pod) && (!serves || slices.Contains(known.Revisions, cluster.Revision(pod))):
+			starting++
+		default:
+			down++
+		}
+	}
+	return starting > 0 && down <= known.Unready
 }
 
 // startingAnew reports whether a workload has no Ready pod only because its pods have just been made again.
