@@ -92,6 +92,7 @@ func GoBack(ctx context.Context, job Job) error {
 	if err == nil {
 		return nil
 	}
+	defer r.awaitLastTermination(ctx)
 	err = errors.Join(err, r.drains.stop())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uncordonTimeout)
 	defer cancel()

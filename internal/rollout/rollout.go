@@ -103,6 +103,7 @@ type run struct {
 	terminated map[string]bool
 	// terminatedNodes are the names of their nodes, which outlive them for a while.
 	terminatedNodes []string
+	lastTermination termination
 	// firstSeen holds when the job first saw each instance.
 	firstSeen map[string]time.Time
 	// cordoned holds, by ID, the instances that going back has cordoned ahead of their drains.
@@ -138,6 +139,9 @@ type run struct {
 func Run(ctx context.Context, job Job) error {
 	r := newRun(ctx, job)
 	err := r.loop(progress.With(ctx, r.Progress))
+	if err != nil {
+		defer r.awaitLastTermination(ctx)
+	}
 	return errors.Join(err, r.drains.stop())
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/poolwright/poolwright/internal/backend"
 	"github.com/poolwright/poolwright/internal/health"
 	"github.com/poolwright/poolwright/internal/kube"
+	"github.com/poolwright/poolwright/internal/poll"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/retry"
 )
@@ -85,6 +87,7 @@ func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 	}
 	if d.mayBeEnding {
 		delete(r.cordoned, instance.ID)
+		r.lastTermination = termination{group: group, instance: instance, requested: time.Now()}
 	}
 	if errors.Is(err, kube.ErrNotEmpty) {
 		r.drains.restart(d)
@@ -106,4 +109,34 @@ func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 func stillRuns(ctx context.Context, group backend.NodeGroup, instance backend.Instance) bool {
 	status, err := group.Observe(ctx)
 	return err == nil && ctx.Err() == nil && backend.Contains(backend.Active(status.Instances), instance.ID)
+}
+
+// termination is a request that the cloud has taken, or may have.
+type termination struct {
+	group     backend.NodeGroup
+	instance  backend.Instance
+	requested time.Time
+}
+
+// awaitLastTermination keeps a run that stops early from ending before the cloud shows its last termination, since whatever comes
+// next would uncordon a node that seems to stay. It waits no longer than the Lease of a killed run keeps the next one out.
+func (r *run) awaitLastTermination(ctx context.Context) {
+	last := r.lastTermination
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), last.requested.Add(kube.LeaseDuration))
+	defer cancel()
+	if ctx.Err() != nil {
+		return
+	}
+	announce := sync.OnceFunc(func() {
+		r.Progress.Send(progress.Event{Stage: "stopping", Detail: "waiting for the cloud to show whether it ends " + last.instance.ID})
+	})
+	// If the time runs out, the request never arrived.
+	_ = poll.Until(ctx, r.Poll, func() (bool, error) {
+		status, err := last.group.Observe(ctx)
+		shown := err == nil && !backend.Contains(backend.Active(status.Instances), last.instance.ID)
+		if !shown {
+			announce()
+		}
+		return shown, nil
+	})
 }

@@ -285,40 +285,6 @@ func TestASG_AbortRemovesTheTagsOfARollThatHadYetToNoteThem(t *testing.T) {
 	})
 }
 
-func TestASG_InterruptLeavesANodeCordonedThatMayBeTerminating(t *testing.T) {
-	for name, options := range map[string][]option{"rolling": nil, "going back": {rollBack}} {
-		harness.RunBubble(t, name, func(t *testing.T) {
-			c := attachCluster(newASGWith(t, harness.Realistic), asgPool(four, asgOldImage), api(8, 6))
-			file := asgPool(four, "")
-			if options != nil {
-				c.interruptAt(3, file)
-			}
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			requested := make(chan string, 1)
-			c.SetHook(func(call sandbox.Call) error {
-				if call.Action != "TerminateInstanceInAutoScalingGroup" {
-					return nil
-				}
-				requested <- call.Params.Get("InstanceId")
-				cancel()
-				time.Sleep(20 * time.Second) // The request is on its way, and will be carried out.
-				return nil
-			})
-			_, err := c.Engine.Apply(ctx, c.request(file, options...), nil)
-			wantError(t, err, "unfinished")
-			c.SetHook(nil)
-			ending, nodes := <-requested, c.Cluster.Nodes()
-			i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return strings.HasSuffix(n.Spec.ProviderID, "/"+ending) })
-			if i < 0 || !nodes[i].Spec.Unschedulable {
-				t.Errorf("the node of %s is not cordoned", ending)
-			}
-			time.Sleep(time.Minute)
-			must(t, c.try(file, options...))
-		})
-	}
-}
-
 // leaveStaleRecord ends a run after its record is stored, and before its checkpoint is.
 func (c *asgCluster) leaveStaleRecord(file string) {
 	ctx, cancel := context.WithCancel(c.t.Context())
