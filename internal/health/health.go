@@ -118,15 +118,16 @@ type Monitor struct {
 	rejections map[string]*rejections
 	// unstableSince is zero unless some pod on a new node, not always the same one, has been down ever since.
 	unstableSince time.Time
-	// undrainedChecked is when followUndrained last looked.
-	undrainedChecked time.Time
+	// failedOnOld holds how many pods of a workload that has moved have since failed on old nodes, if that is more than were down before.
+	failedOnOld  map[string]int
+	lastFollowed time.Time
 }
 
 // NewMonitor returns a monitor that goes on from a baseline.
 func NewMonitor(c Cluster, baseline Baseline, options Options) *Monitor {
 	return &Monitor{
 		cluster: c, options: options, started: time.Now(), baseline: baseline.clone(),
-		pods: map[types.UID]*newPod{}, moves: map[string]*move{}, rejections: map[string]*rejections{},
+		pods: map[types.UID]*newPod{}, moves: map[string]*move{}, rejections: map[string]*rejections{}, failedOnOld: map[string]int{},
 	}
 }
 
@@ -139,7 +140,7 @@ func (m *Monitor) Observe(newNodes []string) {
 	for _, name := range newNodes {
 		m.newNodes[name] = true
 	}
-	m.followUndrained()
+	m.followWorkloads()
 	m.observeNewPods()
 	m.followOwners()
 	m.observeMoves()

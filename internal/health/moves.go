@@ -186,13 +186,7 @@ func (m *Monitor) expected(name string) int {
 }
 
 func (m *Monitor) scheduled(name string) int {
-	count := 0
-	for _, pod := range m.cluster.PodsOf(name) {
-		if m.active(pod) && pod.NodeName != "" {
-			count++
-		}
-	}
-	return count
+	return m.count(name, func(pod *cluster.Pod) bool { return m.active(pod) && pod.NodeName != "" })
 }
 
 // displaced returns how many of a workload's pods have lost their node for want of another. One that was
@@ -294,7 +288,7 @@ func (m *Monitor) recovered(name string, since time.Time) Result {
 	if missing <= 0 || m.exempt(name) || cluster.MayStayPending(m.allowances(name), name) {
 		return Result{}
 	}
-	ready := len(slices.DeleteFunc(slices.Clone(m.cluster.PodsOf(name)), func(pod *cluster.Pod) bool { return !m.ready(pod) }))
+	ready := m.count(name, m.ready)
 	count := fmt.Sprintf("%d of %d pods Ready", ready, ready+missing)
 	result := Result{Wait, Problem{Workload: name, Reason: "has " + count + ", and no replacement has been made"}}
 	inDoubt := false

@@ -75,6 +75,17 @@ func (m *Monitor) active(pod *cluster.Pod) bool {
 	return !cluster.PodFinished(pod) && !m.cluster.Terminating(pod)
 }
 
+// count returns how many of a workload's pods pass a test.
+func (m *Monitor) count(workload string, test func(*cluster.Pod) bool) int {
+	count := 0
+	for _, pod := range m.cluster.PodsOf(workload) {
+		if test(pod) {
+			count++
+		}
+	}
+	return count
+}
+
 // allowances returns those of the rollout, as they hold for one workload.
 func (m *Monitor) allowances(workload string) v1.Allowances {
 	return cluster.Inherit(m.options.Allow, workload, m.cluster.Owner(workload))

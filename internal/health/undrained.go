@@ -41,10 +41,6 @@ func WorkloadsOnlyOn(c Cluster, oldNodes []string, options Options) map[string]W
 // followUndrained notes the pods that fail, or recover, while they are still on old nodes. A rollout may
 // last for days, and a workload that breaks meanwhile is likely to be restarted, and so to come to a new node.
 func (m *Monitor) followUndrained() {
-	if time.Since(m.undrainedChecked) < settleTime/3 {
-		return // It reads most of the pool's pods.
-	}
-	m.undrainedChecked = time.Now()
 	for name, w := range m.baseline.Undrained {
 		active, healthy, failing := 0, 0, 0
 		for _, pod := range m.cluster.PodsOf(name) {
@@ -60,8 +56,14 @@ func (m *Monitor) followUndrained() {
 			}
 		}
 		failed, recovered := max(failing-w.Unready, 0), max(min(w.Unready-failing, healthy-w.Ready), 0)
-		// A pod that fails beside the healthy ones, as in a scale-up or a bad deploy, takes the place of none of them.
-		ready, unready := w.Ready+recovered-min(failed, max(w.Ready-healthy, 0)), w.Unready+failed-recovered
+		ready, unready := w.Ready+recovered, w.Unready+failed-recovered
+		if failed > 0 {
+			// A pod that fails beside the healthy ones, as in a scale-up or a bad deploy, takes the place of none of them.
+			had := m.stillWanted(name, w.Ready)
+			ready = had - min(failed, max(had-healthy, 0))
+		} else if w.BuiltIn && healthy > ready {
+			ready = max(ready, m.stillWanted(name, min(healthy, m.steady(name)))) // It has been scaled up.
+		}
 		if ready > 0 && healthy >= ready {
 			unready = min(unready, active-healthy) // Nor is it an excuse once it has gone.
 		}
@@ -103,43 +105,6 @@ func (m *Monitor) adoptUndrained(name string) {
 		delete(m.baseline.Undrained, name)
 		m.baseline.Workloads[name], m.unsaved = w, true
 	}
-}
-
-// beforeDrain returns what is known of a workload as a move begins, with the Ready pods that it is short of only because they are
-// just starting again. Those would otherwise count as down beforehand, and so excuse as many failures on the new nodes.
-func (m *Monitor) beforeDrain(name string) Workload {
-	before, moved := m.baseline.Workloads[name]
-	known := before
-	if !moved {
-		known = m.baseline.Undrained[name]
-	}
-	if !m.onlyStartingAgain(name, known) {
-		return before
-	}
-	had := known.Ready
-	if controller, builtIn := m.cluster.Controller(name); builtIn {
-		had = min(had, controller.Replicas)
-	}
-	before.Revisions, before.Unready, before.ReadyBeforeEdit = known.Revisions, known.Unready, max(before.ReadyBeforeEdit, had)
-	return before
-}
-
-// onlyStartingAgain reports a workload that has pods starting, and no more down for other reasons than it is known to have had.
-func (m *Monitor) onlyStartingAgain(name string, known Workload) bool {
-	pods := m.cluster.PodsOf(name)
-	// A new revision that starts beside Ready pods is a deploy, which may be bad wherever it runs.
-	serves := slices.ContainsFunc(pods, m.ready)
-	starting, down := 0, 0
-	for _, pod := range pods {
-		switch {
-		case !m.active(pod) || m.healthy(pod):
-		case m.starting(pod) && (!serves || slices.Contains(known.Revisions, cluster.Revision(pod))):
-			starting++
-		default:
-			down++
-		}
-	}
-	return starting > 0 && down <= known.Unready
 }
 
 // startingAnew reports whether a workload has no Ready pod only because its pods have just been made again.

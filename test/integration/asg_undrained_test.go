@@ -28,13 +28,15 @@ func withMailer(t *testing.T) *asgCluster {
 	return attachCluster(newASGWith(t, harness.Realistic), asgPool(withLongSoak, asgOldImage), api(8, 6), mailer)
 }
 
-// onceCanaryIsReady runs do beside the roll.
-func (c *asgCluster) onceCanaryIsReady(t *testing.T, do func()) {
+func (c *asgCluster) onceCanaryIsReady(t *testing.T, do func()) { c.onceAtStage(t, "ready", do) }
+
+// onceAtStage runs do beside the roll.
+func (c *asgCluster) onceAtStage(t *testing.T, stage string, do func()) {
 	var once sync.Once
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	c.Engine.Progress = func(event progress.Event) {
-		if event.Stage == "ready" {
+		if event.Stage == stage {
 			once.Do(func() { running.Go(do) })
 		}
 	}
@@ -42,11 +44,8 @@ func (c *asgCluster) onceCanaryIsReady(t *testing.T, do func()) {
 
 func (c *asgCluster) deleteMailerPod() {
 	for _, pod := range c.Cluster.Pods() {
-		if pod.Labels["app"] != "mailer" {
-			continue
-		}
-		if err := c.Cluster.Client().CoreV1().Pods("shop").Delete(c.t.Context(), pod.Name, metav1.DeleteOptions{}); err != nil {
-			c.t.Errorf("%v", err)
+		if pod.Labels["app"] == "mailer" {
+			c.deletePod(pod.Name)
 		}
 	}
 }

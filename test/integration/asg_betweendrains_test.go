@@ -1,0 +1,134 @@
+package integration
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolwright/poolwright/internal/engine"
+	"github.com/poolwright/poolwright/internal/progress"
+	"github.com/poolwright/poolwright/internal/sandbox"
+	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
+	kubesim "github.com/poolwright/poolwright/internal/sandbox/kube"
+	"github.com/poolwright/poolwright/test/harness"
+)
+
+// These tests are about a workload of several pods, one of which breaks or starts again between drains.
+
+func (c *asgCluster) deletePod(name string) {
+	if err := c.Cluster.Client().CoreV1().Pods("shop").Delete(c.t.Context(), name, metav1.DeleteOptions{}); err != nil {
+		c.t.Errorf("%v", err)
+	}
+}
+
+// podOnOldNode returns the name of an app's last pod on a node with the old image.
+func (c *asgCluster) podOnOldNode(app string) (name string) {
+	for _, node := range c.Cluster.Nodes() {
+		isOld := slices.ContainsFunc(c.Instances(), func(i awssim.Instance) bool {
+			return strings.HasSuffix(node.Spec.ProviderID, i.ID) && i.Image == awssim.OldAL2023Image
+		})
+		for _, pod := range c.Cluster.Pods() {
+			if isOld && pod.Labels["app"] == app && pod.Spec.NodeName == node.Name {
+				name = pod.Name
+			}
+		}
+	}
+	return name
+}
+
+func TestASG_NewNodesAreNotBlamedForAReplicaThatBrokeOnAnOldOne(t *testing.T) {
+	for name, tc := range map[string]struct{ deleted, volumes, anotherWasStarting bool }{
+		"left as it is":                           {},
+		"restarted on a new node":                 {deleted: true},
+		"restarted on an old node":                {deleted: true, volumes: true},
+		"another was starting at the first drain": {anotherWasStarting: true},
+	} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			const spec = "size: {min: 3, max: 3}, rollout: {soak: 8m, readyTimeout: 10m}"
+			db := kubesim.Workload{Kind: "StatefulSet", Namespace: "shop", Name: "db", Replicas: 3, CPU: "100m", Volume: tc.volumes}
+			c, began := attachCluster(newASGWith(t, harness.Realistic), asgPool(spec, asgOldImage), api(6, 4), db), time.Now()
+			breakPod := func(broken string) {
+				c.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
+					if pod.Name != broken && pod.Name == "db-2" && pod.CreationTimestamp.After(began) && on.Image == awssim.OldAL2023Image {
+						return kubesim.Fault{StartDelay: 90 * time.Second}
+					}
+					return kubesim.Fault{Unready: pod.Name == broken}
+				})
+			}
+			breakPod("")
+			if tc.anotherWasStarting {
+				c.onFirst("UpdateAutoScalingGroup", func() {
+					time.Sleep(2 * time.Second)
+					c.deletePod("db-2")
+				})
+			}
+			c.onceAtStage(t, progress.Soaking, func() {
+				time.Sleep(2 * time.Minute)
+				broken := c.podOnOldNode("db")
+				if tc.volumes {
+					broken = "db-0" // Its zone has no new node yet.
+				}
+				breakPod(broken)
+				if time.Sleep(3 * time.Minute); tc.deleted {
+					c.deletePod(broken)
+				}
+			})
+			must(t, c.try(asgPool(spec, "")))
+		})
+	}
+}
+
+func TestASG_AReplicaThatIsDrainedAsItStartsAgainIsStillJudged(t *testing.T) {
+	for name, tc := range map[string]struct {
+		replicas int
+		patch    string
+	}{
+		"with no other change": {2, `{}`},
+		"after a deploy":       {2, `{"spec": {"template": {"spec": {"containers": [{"name": "mailer", "image": "next"}]}}}}`},
+		"after a scale-up":     {1, `{"spec": {"replicas": 2}}`},
+	} {
+		harness.RunBubble(t, name, func(t *testing.T) {
+			const size = "size: {min: 1, max: 1}"
+			options, workload := harness.Realistic, mailer
+			options.AWS.LaunchDelay, workload.Replicas = 4*time.Minute, tc.replicas
+			c := attachCluster(newASGWith(t, options), asgPool(size, asgOldImage), api(2, 1), workload)
+			var running sync.WaitGroup
+			t.Cleanup(running.Wait)
+			c.onFirst("UpdateAutoScalingGroup", func() {
+				running.Go(func() {
+					c.patchMailer(tc.patch)
+					time.Sleep(3 * time.Minute)
+					c.letOneMailerWorkOnNewNodes()
+					c.deletePod(c.podOnOldNode("mailer"))
+				})
+			})
+			if err := c.try(asgPool(size, "")); !errors.Is(err, engine.ErrRolledBack) {
+				t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
+			}
+		})
+	}
+}
+
+// letOneMailerWorkOnNewNodes is for a node that has too little of something for two. On old nodes they are slow to start.
+func (c *asgCluster) letOneMailerWorkOnNewNodes() {
+	since, first := time.Now().Add(-time.Second), ""
+	c.Cluster.SetFaults(func(pod *corev1.Pod, on sandbox.Machine) kubesim.Fault {
+		switch {
+		case pod.Labels["app"] != "mailer" || pod.CreationTimestamp.Time.Before(since):
+			return kubesim.Fault{}
+		case on.Image == awssim.OldAL2023Image:
+			return kubesim.Fault{StartDelay: 4 * time.Minute}
+		case first == "" || first == pod.Name:
+			first = pod.Name
+			return kubesim.Fault{}
+		default:
+			return crashLoop
+		}
+	})
+}
