@@ -109,6 +109,9 @@ func BoundsOf(size v1.Size) Bounds { return Bounds{Min: int(size.Min), Max: int(
 // ErrNoCheckpoint means that a rollout's checkpoint was deleted while it ran.
 var ErrNoCheckpoint = hint.Retry.Errorf("someone else ended the rollout")
 
+// ErrTerminating means that Terminate was interrupted after the cloud had accepted the request.
+var ErrTerminating = errors.New("stopped waiting for an instance to be terminated")
+
 // ErrNewNode means that a pool which was empty when it was planned now has a node to drain.
 var ErrNewNode = hint.Retry.Errorf("a node has appeared since the plan was made")
 

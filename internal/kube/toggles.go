@@ -73,9 +73,14 @@ func (t toggle) on(node *corev1.Node) {
 func (t toggle) off(node *corev1.Node) {
 	if t.isOurs(node) {
 		t.set(node, false)
-		others := slices.DeleteFunc(readList(node, cluster.RolloutAnnotation), func(name string) bool { return name == t.name })
-		writeList(node, cluster.RolloutAnnotation, others)
+		t.disown(node)
 	}
+}
+
+// disown leaves the toggle as it is, as if someone else had set it.
+func (t toggle) disown(node *corev1.Node) {
+	others := slices.DeleteFunc(readList(node, cluster.RolloutAnnotation), func(name string) bool { return name == t.name })
+	writeList(node, cluster.RolloutAnnotation, others)
 }
 
 func (t toggle) isOurs(node *corev1.Node) bool {
@@ -95,6 +100,12 @@ func PreferCanary(on bool) Edit {
 
 // Cordon is the Edit that keeps new pods off a node.
 func Cordon(node *corev1.Node) { cordon.on(node) }
+
+// KeepCordoned is the Edit after which no run uncordons a node, or puts it back in load balancers.
+func KeepCordoned(node *corev1.Node) {
+	cordon.disown(node)
+	excludeFromBalancers.disown(node)
+}
 
 // DisableScaleDown is the Edit that keeps the cluster autoscaler from removing a node.
 func DisableScaleDown(node *corev1.Node) { scaleDownDisabled.on(node) }

@@ -52,6 +52,8 @@ type Cluster interface {
 	ConfirmEmpty(ctx context.Context, instance backend.Instance, node string) error
 	// Uncordon lets a node whose drain was given up take pods again.
 	Uncordon(ctx context.Context, instance backend.Instance) error
+	// KeepCordoned sees to it that no run uncordons the node of an instance that is being terminated.
+	KeepCordoned(ctx context.Context, instance backend.Instance) error
 }
 
 // Room is where drained pods may go, besides what is free on the Ready nodes.

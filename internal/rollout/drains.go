@@ -137,6 +137,9 @@ func (ds *drains) ended(active []backend.Instance) []*drain {
 // finish reports and forgets the drain of an instance that no longer exists.
 func (ds *drains) finish(d *drain, stage string) {
 	ds.drop(d)
+	if d.mayBeEnding {
+		ds.job.keepCordoned(ds.ctx, d.instance)
+	}
 	d.progress.Send(progress.Event{Stage: stage, Status: progress.Done})
 }
 

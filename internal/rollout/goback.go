@@ -92,7 +92,7 @@ func GoBack(ctx context.Context, job Job) error {
 	if err == nil {
 		return nil
 	}
-	defer r.awaitLastTermination(ctx)
+	defer r.awaitTermination(ctx)
 	err = errors.Join(err, r.drains.stop())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uncordonTimeout)
 	defer cancel()

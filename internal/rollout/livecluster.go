@@ -175,3 +175,11 @@ func (c LiveCluster) Uncordon(ctx context.Context, instance backend.Instance) er
 	}
 	return nil
 }
+
+// KeepCordoned implements Cluster.
+func (c LiveCluster) KeepCordoned(ctx context.Context, instance backend.Instance) error {
+	if node := c.Watch.NodeOf(instance.ID); node != nil {
+		return c.Watch.EditNode(ctx, node, kube.KeepCordoned)
+	}
+	return nil
+}

@@ -67,3 +67,6 @@ func (NoCluster) WithLease(ctx context.Context, work func(context.Context) error
 
 // Uncordon implements Cluster.
 func (NoCluster) Uncordon(context.Context, backend.Instance) error { return nil }
+
+// KeepCordoned implements Cluster.
+func (NoCluster) KeepCordoned(context.Context, backend.Instance) error { return nil }

@@ -103,7 +103,8 @@ type run struct {
 	terminated map[string]bool
 	// terminatedNodes are the names of their nodes, which outlive them for a while.
 	terminatedNodes []string
-	lastTermination termination
+	// unconfirmed is the last request to terminate that ended in an error, and yet may have been taken.
+	unconfirmed termination
 	// firstSeen holds when the job first saw each instance.
 	firstSeen map[string]time.Time
 	// cordoned holds, by ID, the instances that going back has cordoned ahead of their drains.
@@ -140,7 +141,7 @@ func Run(ctx context.Context, job Job) error {
 	r := newRun(ctx, job)
 	err := r.loop(progress.With(ctx, r.Progress))
 	if err != nil {
-		defer r.awaitLastTermination(ctx)
+		defer r.awaitTermination(ctx)
 	}
 	return errors.Join(err, r.drains.stop())
 }

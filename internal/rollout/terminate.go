@@ -87,7 +87,12 @@ func (r *run) terminate(ctx context.Context, v view, d *drain) error {
 	}
 	if d.mayBeEnding {
 		delete(r.cordoned, instance.ID)
-		r.lastTermination = termination{group: group, instance: instance, requested: time.Now()}
+	}
+	if d.mayBeEnding && sent && err != nil {
+		r.unconfirmed = termination{group: group, instance: instance, requested: time.Now()}
+	}
+	if errors.Is(err, backend.ErrTerminating) {
+		r.keepCordoned(ctx, instance)
 	}
 	if errors.Is(err, kube.ErrNotEmpty) {
 		r.drains.restart(d)
@@ -111,17 +116,17 @@ func stillRuns(ctx context.Context, group backend.NodeGroup, instance backend.In
 	return err == nil && ctx.Err() == nil && backend.Contains(backend.Active(status.Instances), instance.ID)
 }
 
-// termination is a request that the cloud has taken, or may have.
+// termination is a request that the cloud may have taken.
 type termination struct {
 	group     backend.NodeGroup
 	instance  backend.Instance
 	requested time.Time
 }
 
-// awaitLastTermination keeps a run that stops early from ending before the cloud shows its last termination, since whatever comes
+// awaitTermination keeps a run that stops early from ending before the cloud shows what came of such a request, since whatever comes
 // next would uncordon a node that seems to stay. It waits no longer than the Lease of a killed run keeps the next one out.
-func (r *run) awaitLastTermination(ctx context.Context) {
-	last := r.lastTermination
+func (r *run) awaitTermination(ctx context.Context) {
+	last := r.unconfirmed
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), last.requested.Add(kube.LeaseDuration))
 	defer cancel()
 	if ctx.Err() != nil {
@@ -130,8 +135,7 @@ func (r *run) awaitLastTermination(ctx context.Context) {
 	announce := sync.OnceFunc(func() {
 		r.Progress.Send(progress.Event{Stage: "stopping", Detail: "waiting for the cloud to show whether it ends " + last.instance.ID})
 	})
-	// If the time runs out, the request never arrived.
-	_ = poll.Until(ctx, r.Poll, func() (bool, error) {
+	err := poll.Until(ctx, r.Poll, func() (bool, error) {
 		status, err := last.group.Observe(ctx)
 		shown := err == nil && !backend.Contains(backend.Active(status.Instances), last.instance.ID)
 		if !shown {
@@ -139,4 +143,22 @@ func (r *run) awaitLastTermination(ctx context.Context) {
 		}
 		return shown, nil
 	})
+	if err == nil {
+		r.keepCordoned(ctx, last.instance)
+		return
+	}
+	r.Progress.Send(progress.Event{
+		Status: progress.Warning, Stage: "termination not confirmed",
+		Detail: last.instance.ID + " may yet be terminated; look at it in the cloud before you roll back or abort",
+	})
+}
+
+// keepCordonedTimeout is short, since it holds up the loop for a node that is about to go.
+const keepCordonedTimeout = 5 * time.Second
+
+// keepCordoned follows a termination. A cloud may go on listing the instance, and the next command would then take it for one that stays.
+func (j *Job) keepCordoned(ctx context.Context, instance backend.Instance) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keepCordonedTimeout)
+	defer cancel()
+	_ = j.Cluster.KeepCordoned(ctx, instance) // The node is cordoned either way, and this run will not uncordon it.
 }

@@ -106,5 +106,9 @@ func (b *Backend) deleteInstance(ctx context.Context, m managedInstance) error {
 	if err != nil {
 		return err
 	}
-	return b.clients.AwaitCompute(ctx, g.project, op)
+	err = b.clients.AwaitCompute(ctx, g.project, op)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", backend.ErrTerminating, err)
+	}
+	return err
 }
