@@ -38,9 +38,20 @@ type Workload struct {
 	// ReadyBeforeEdit is what Ready was when the file was edited in mid-rollout, or before its pods were
 	// made again by no drain, until the workload has that many again. Only the last gate waits for them.
 	ReadyBeforeEdit int `json:"readyBeforeEdit,omitempty"`
+	// StartingAgain says that ReadyBeforeEdit stands for pods that a drain found starting, and for no edit.
+	StartingAgain bool `json:"startingAgain,omitempty"`
+	// FailedOnOld holds the pods that have failed on old nodes since, which are no fault of a new node that they come to.
+	FailedOnOld Failed `json:"failedOnOld,omitzero"`
 	// Began is when the move began, if a custom resource controls the pods. OwnerPerPod is as in cluster.Operator.
 	Began       time.Time `json:"began,omitzero"`
 	OwnerPerPod bool      `json:"ownerPerPod,omitempty"`
+}
+
+// Failed counts a workload's failed pods.
+type Failed struct {
+	Pods int `json:"pods"`
+	// Healthy is how many others were last seen healthy. Each one more shows that one has recovered.
+	Healthy int `json:"healthy"`
 }
 
 // ForgetDrains follows an edit of the file. The pods that are down may be on nodes that are now outdated, and only
@@ -48,6 +59,7 @@ type Workload struct {
 func (b Baseline) ForgetDrains() {
 	for name, w := range b.Workloads {
 		w.From, w.ReadyBeforeEdit = nil, max(w.ReadyBeforeEdit, w.Ready)
+		w.StartingAgain, w.FailedOnOld = false, Failed{}
 		b.Workloads[name] = w
 	}
 }

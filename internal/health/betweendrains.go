@@ -24,22 +24,32 @@ func (m *Monitor) followWorkloads() {
 
 // followMoved notes the pods that fail on old nodes, until their workload is whole again.
 func (m *Monitor) followMoved(name string, w Workload) {
-	had := max(w.Ready, w.ReadyBeforeEdit)
-	if m.steady(name) >= m.stillWanted(name, had) {
-		delete(m.failedOnOld, name)
-		if w.ReadyBeforeEdit > 0 && len(w.From) == 0 {
-			w.Ready, w.ReadyBeforeEdit = had, 0
-			m.baseline.Workloads[name], m.unsaved = w, true
+	before, had := w, max(w.Ready, w.ReadyBeforeEdit)
+	switch {
+	case m.steady(name) >= m.stillWanted(name, had):
+		w.FailedOnOld = Failed{}
+		if w.StartingAgain && len(w.From) == 0 {
+			w.Ready, w.ReadyBeforeEdit, w.StartingAgain = had, 0, false
 		}
-		return
+	case (w.ReadyBeforeEdit > 0 && !w.StartingAgain) || m.options.GoingBack:
+		// The nodes that are old now may be the very ones that broke it.
+	default:
+		w.FailedOnOld = m.failedOnOld(name, w)
 	}
-	if w.ReadyBeforeEdit > 0 || m.options.GoingBack {
-		return // The nodes that are old now may be the very ones that broke it.
+	if w.FailedOnOld != before.FailedOnOld || w.StartingAgain != before.StartingAgain {
+		m.baseline.Workloads[name], m.unsaved = w, true
 	}
-	failing := m.count(name, func(pod *cluster.Pod) bool { return m.onOldNode(pod) && !m.healthy(pod) && m.failsByItself(pod) })
-	if failing > max(w.Unready, m.failedOnOld[name]) {
-		m.failedOnOld[name] = failing
+}
+
+// failedOnOld goes on counting a failed pod that is deleted, until the workload has one more that is healthy.
+func (m *Monitor) failedOnOld(name string, w Workload) Failed {
+	healthy := m.count(name, m.healthy)
+	failed := w.FailedOnOld.Pods - max(healthy-w.FailedOnOld.Healthy, 0)
+	failed = max(failed, m.count(name, func(pod *cluster.Pod) bool { return m.onOldNode(pod) && !m.healthy(pod) && m.failsByItself(pod) }))
+	if failed <= w.Unready {
+		return Failed{}
 	}
+	return Failed{Pods: failed, Healthy: healthy}
 }
 
 // beforeDrain returns what is known of a workload as a move begins, with the Ready pods that it is short of only because they are
@@ -50,10 +60,15 @@ func (m *Monitor) beforeDrain(name string) Workload {
 	if !moved {
 		known = m.baseline.Undrained[name]
 	}
-	if m.failedOnOld[name] > 0 || !m.onlyStartingAgain(name, known) {
+	failed := before.FailedOnOld.Pods > 0
+	if failed && before.StartingAgain {
+		before.ReadyBeforeEdit, before.StartingAgain = 0, false
+	}
+	if failed || !m.onlyStartingAgain(name, known) {
 		return before
 	}
 	before.Revisions, before.Unready = known.Revisions, known.Unready
+	before.StartingAgain = before.StartingAgain || before.ReadyBeforeEdit == 0
 	before.ReadyBeforeEdit = max(before.ReadyBeforeEdit, m.stillWanted(name, known.Ready))
 	return before
 }

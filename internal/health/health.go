@@ -118,8 +118,7 @@ type Monitor struct {
 	rejections map[string]*rejections
 	// unstableSince is zero unless some pod on a new node, not always the same one, has been down ever since.
 	unstableSince time.Time
-	// failedOnOld holds how many pods of a workload that has moved have since failed on old nodes, if that is more than were down before.
-	failedOnOld  map[string]int
+	// lastFollowed is when followWorkloads last looked.
 	lastFollowed time.Time
 }
 
@@ -127,7 +126,7 @@ type Monitor struct {
 func NewMonitor(c Cluster, baseline Baseline, options Options) *Monitor {
 	return &Monitor{
 		cluster: c, options: options, started: time.Now(), baseline: baseline.clone(),
-		pods: map[types.UID]*newPod{}, moves: map[string]*move{}, rejections: map[string]*rejections{}, failedOnOld: map[string]int{},
+		pods: map[types.UID]*newPod{}, moves: map[string]*move{}, rejections: map[string]*rejections{},
 	}
 }
 

@@ -92,7 +92,7 @@ func (m *Monitor) recount(name string, before Workload) Workload {
 		}
 	}
 	if w.Ready < before.ReadyBeforeEdit {
-		w.ReadyBeforeEdit, w.Unready = before.ReadyBeforeEdit, min(w.Unready, before.Unready)
+		w.ReadyBeforeEdit, w.StartingAgain, w.Unready = before.ReadyBeforeEdit, before.StartingAgain, min(w.Unready, before.Unready)
 	}
 	if had := max(before.Ready, before.ReadyBeforeEdit); m.options.GoingBack && had > w.Ready {
 		w.Ready, w.Unready = had, before.Unready

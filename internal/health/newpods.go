@@ -239,7 +239,7 @@ func (m *Monitor) worseThanBefore(pod *cluster.Pod, counts func(other *cluster.P
 			failing++
 		}
 	}
-	alreadyDown := moved && failing <= max(was.Unready, m.failedOnOld[name])
+	alreadyDown := moved && failing <= max(was.Unready, was.FailedOnOld.Pods)
 	// The cause then lies elsewhere, such as in a database that it needs.
 	failsEverywhere := healthyOnOld == 0 && failingOnOld > was.Unready
 	return !alreadyDown && !failsEverywhere

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -43,9 +44,10 @@ func (c *asgCluster) podOnOldNode(app string) (name string) {
 }
 
 func TestASG_NewNodesAreNotBlamedForAReplicaThatBrokeOnAnOldOne(t *testing.T) {
-	for name, tc := range map[string]struct{ deleted, volumes, anotherWasStarting bool }{
+	for name, tc := range map[string]struct{ deleted, volumes, anotherWasStarting, interrupted bool }{
 		"left as it is":                           {},
 		"restarted on a new node":                 {deleted: true},
+		"and the roll is run again":               {deleted: true, interrupted: true},
 		"restarted on an old node":                {deleted: true, volumes: true},
 		"another was starting at the first drain": {anotherWasStarting: true},
 	} {
@@ -68,6 +70,8 @@ func TestASG_NewNodesAreNotBlamedForAReplicaThatBrokeOnAnOldOne(t *testing.T) {
 					c.deletePod("db-2")
 				})
 			}
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
 			c.onceAtStage(t, progress.Soaking, func() {
 				time.Sleep(2 * time.Minute)
 				broken := c.podOnOldNode("db")
@@ -78,8 +82,16 @@ func TestASG_NewNodesAreNotBlamedForAReplicaThatBrokeOnAnOldOne(t *testing.T) {
 				if time.Sleep(3 * time.Minute); tc.deleted {
 					c.deletePod(broken)
 				}
+				if time.Sleep(time.Minute); tc.interrupted {
+					cancel()
+				}
 			})
-			must(t, c.try(asgPool(spec, "")))
+			_, err := c.Engine.Apply(ctx, c.request(asgPool(spec, "")), nil)
+			if tc.interrupted {
+				wantError(t, err, "unfinished")
+				err = c.try(asgPool(spec, ""))
+			}
+			must(t, err)
 		})
 	}
 }
@@ -108,9 +120,7 @@ func TestASG_AReplicaThatIsDrainedAsItStartsAgainIsStillJudged(t *testing.T) {
 					c.deletePod(c.podOnOldNode("mailer"))
 				})
 			})
-			if err := c.try(asgPool(size, "")); !errors.Is(err, engine.ErrRolledBack) {
-				t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
-			}
+			c.wantRolledBack(asgPool(size, ""))
 		})
 	}
 }
@@ -130,5 +140,59 @@ func (c *asgCluster) letOneMailerWorkOnNewNodes() {
 		default:
 			return crashLoop
 		}
+	})
+}
+
+func (c *asgCluster) wantRolledBack(file string) {
+	c.t.Helper()
+	if err := c.try(file); !errors.Is(err, engine.ErrRolledBack) {
+		c.t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
+	}
+}
+
+func TestASG_NewNodesAreNotBlamedForAReplicaThatNeverStartedOnAnOldOne(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const spec = "size: {min: 3, max: 3}, rollout: {soak: 8m, readyTimeout: 10m}"
+		db := kubesim.Workload{Kind: "StatefulSet", Namespace: "shop", Name: "db", Replicas: 3, CPU: "100m"}
+		c, began := attachCluster(newASGWith(t, harness.Realistic), asgPool(spec, asgOldImage), api(6, 4), db), time.Now()
+		c.Cluster.SetFaults(func(pod *corev1.Pod, _ sandbox.Machine) kubesim.Fault {
+			return map[bool]kubesim.Fault{true: {RestartEvery: 70 * time.Second}}[pod.Name == "db-2" && pod.CreationTimestamp.After(began)]
+		})
+		c.onFirst("UpdateAutoScalingGroup", func() {
+			time.Sleep(2 * time.Second)
+			c.deletePod("db-2")
+		})
+		must(t, c.try(asgPool(spec, "")))
+	})
+}
+
+func TestASG_PodsThatRecoverOnOldNodesExcuseNoneOnNewOnes(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		workload := mailer
+		workload.Replicas = 4
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(withLongSoak, asgOldImage), api(8, 6), workload)
+		// A service that they need is away for a minute, and only the pods on old nodes connect to it again.
+		c.onceAtStage(t, progress.Soaking, func() {
+			time.Sleep(time.Minute)
+			c.setMailerFault(func(bool) kubesim.Fault { return kubesim.Fault{Unready: true} })
+			time.Sleep(time.Minute)
+			c.setMailerFault(func(onOldImage bool) kubesim.Fault { return kubesim.Fault{Unready: !onOldImage} })
+		})
+		c.wantRolledBack(asgPool(withLongSoak, ""))
+	})
+}
+
+func TestASG_PodsThatBreakOnTheFirstNewImageDoNotExcuseTheSecond(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		const size = "size: {min: 2, max: 2}"
+		workload := mailer
+		workload.Replicas = 2
+		c := attachCluster(newASGWith(t, harness.Realistic), asgPool(size, asgOldImage), api(2, 1), workload)
+		c.interruptAt(2, asgPool(size, ""))
+		time.Sleep(time.Minute)
+		time.AfterFunc(20*time.Second, func() {
+			c.setMailerFault(func(onOldImage bool) kubesim.Fault { return map[bool]kubesim.Fault{false: crashLoop}[onOldImage] })
+		})
+		wantError(t, c.try(asgPool(size+", disk: {sizeGiB: 111}", "")), "shop/mailer")
 	})
 }
