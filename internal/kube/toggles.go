@@ -3,6 +3,7 @@ package kube
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -73,14 +74,9 @@ func (t toggle) on(node *corev1.Node) {
 func (t toggle) off(node *corev1.Node) {
 	if t.isOurs(node) {
 		t.set(node, false)
-		t.disown(node)
+		others := slices.DeleteFunc(readList(node, cluster.RolloutAnnotation), func(name string) bool { return name == t.name })
+		writeList(node, cluster.RolloutAnnotation, others)
 	}
-}
-
-// disown leaves the toggle as it is, as if someone else had set it.
-func (t toggle) disown(node *corev1.Node) {
-	others := slices.DeleteFunc(readList(node, cluster.RolloutAnnotation), func(name string) bool { return name == t.name })
-	writeList(node, cluster.RolloutAnnotation, others)
 }
 
 func (t toggle) isOurs(node *corev1.Node) bool {
@@ -101,10 +97,15 @@ func PreferCanary(on bool) Edit {
 // Cordon is the Edit that keeps new pods off a node.
 func Cordon(node *corev1.Node) { cordon.on(node) }
 
-// KeepCordoned is the Edit after which no run uncordons a node, or puts it back in load balancers.
+// terminatingAnnotation holds the time at which the cloud accepted a request to terminate a node's instance.
+const terminatingAnnotation = v1.Group + "/terminating"
+
+// terminationTime is how long that may take to show in the cloud's lists. A node that is still listed then has stayed after all.
+const terminationTime = 10 * time.Minute
+
+// KeepCordoned is the Edit after which no run uncordons a node for terminationTime.
 func KeepCordoned(node *corev1.Node) {
-	cordon.disown(node)
-	excludeFromBalancers.disown(node)
+	node.Annotations[terminatingAnnotation] = time.Now().UTC().Format(time.RFC3339)
 }
 
 // DisableScaleDown is the Edit that keeps the cluster autoscaler from removing a node.
@@ -117,6 +118,11 @@ func Reopen(node *corev1.Node) {
 }
 
 func uncordon(node *corev1.Node) {
+	accepted, err := time.Parse(time.RFC3339, node.Annotations[terminatingAnnotation])
+	if err == nil && time.Since(accepted) < terminationTime {
+		return
+	}
+	delete(node.Annotations, terminatingAnnotation)
 	cordon.off(node)
 	excludeFromBalancers.off(node)
 }

@@ -52,7 +52,7 @@ type Cluster interface {
 	ConfirmEmpty(ctx context.Context, instance backend.Instance, node string) error
 	// Uncordon lets a node whose drain was given up take pods again.
 	Uncordon(ctx context.Context, instance backend.Instance) error
-	// KeepCordoned sees to it that no run uncordons the node of an instance that is being terminated.
+	// KeepCordoned sees to it that no run uncordons an instance's node while it is being terminated.
 	KeepCordoned(ctx context.Context, instance backend.Instance) error
 }
 

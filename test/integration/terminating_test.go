@@ -19,6 +19,7 @@ import (
 
 	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/sandbox"
+	gcpsim "github.com/poolwright/poolwright/internal/sandbox/google"
 	"github.com/poolwright/poolwright/test/harness"
 )
 
@@ -39,6 +40,16 @@ type slowTermination struct {
 type serveSlowly func(s *slowTermination, cloud sandbox.Cloud, w http.ResponseWriter, r *http.Request)
 
 var terminates = regexp.MustCompile("detachInstances|deleteInstances|" + terminateAction)
+
+func (s *slowTermination) options(operationDelay time.Duration) harness.Options {
+	options := harness.Realistic
+	options.Google.OperationDelay = operationDelay
+	options.Intercept = func(clouds ...sandbox.Cloud) sandbox.Cloud {
+		s.clouds = clouds
+		return s
+	}
+	return options
+}
 
 func (*slowTermination) Serves(*http.Request) bool { return true }
 
@@ -95,13 +106,9 @@ func TestTheCommandAfterAnInterruptUncordonsNoTerminatingNode(t *testing.T) {
 			harness.RunBubble(t, name+"/"+next, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				slow, options := &slowTermination{serve: tc.serve, interrupt: cancel}, harness.Realistic
+				slow := &slowTermination{serve: tc.serve, interrupt: cancel}
 				defer slow.later.Wait()
-				options.Google.OperationDelay = tc.operationDelay
-				options.Intercept = func(clouds ...sandbox.Cloud) sandbox.Cloud {
-					slow.clouds = clouds
-					return slow
-				}
+				options := slow.options(tc.operationDelay)
 				var w *harness.World
 				if strings.HasPrefix(name, "asg") {
 					w = newASGWith(t, options).World
@@ -132,6 +139,31 @@ func TestTheCommandAfterAnInterruptUncordonsNoTerminatingNode(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestANodeWhoseTerminationFailedAfterAllIsUncordonedLater(t *testing.T) {
+	harness.Bubble(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		slow := &slowTermination{serve: operationRunning, interrupt: cancel}
+		w, file := harness.NewWorld(t, slow.options(40*time.Second)), gkePool(three, gkeBigger)
+		w.AttachCluster()
+		w.Apply(gkePool(three))
+		w.Deploy(api(6, 4))
+		w.GoogleCloud.FailNext("instanceGroupManagers.deleteInstances", gcpsim.Failure{})
+		_, err := w.Engine.Apply(ctx, w.Request(file), nil)
+		wantError(t, err, "unfinished")
+
+		marked := func(n corev1.Node) bool { return n.Annotations["poolwright.dev/terminating"] != "" }
+		if !slices.ContainsFunc(w.Cluster.Nodes(), marked) {
+			t.Fatal("no node is marked as terminating")
+		}
+		time.Sleep(10 * time.Minute)
+		must(t, undo(t.Context(), w.Engine, w.Request(file), "rollback"))
+		if slices.ContainsFunc(w.Cluster.Nodes(), func(n corev1.Node) bool { return marked(n) || n.Spec.Unschedulable }) {
+			t.Error("a node is still marked or cordoned")
+		}
+	})
 }
 
 func undo(ctx context.Context, e *engine.Engine, request engine.Request, command string) (err error) {
