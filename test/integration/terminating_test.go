@@ -195,10 +195,10 @@ func (c *asgCluster) interruptTermination(delay time.Duration, file string, opti
 	return <-requested
 }
 
-// takesPods reports whether an instance has a node that is not cordoned.
-func (c *asgCluster) takesPods(id string) bool {
+// hasCordonedNode is false for an instance that has no node.
+func (c *asgCluster) hasCordonedNode(id string) bool {
 	return slices.ContainsFunc(c.Cluster.Nodes(), func(n corev1.Node) bool {
-		return strings.HasSuffix(n.Spec.ProviderID, "/"+id) && !n.Spec.Unschedulable
+		return strings.HasSuffix(n.Spec.ProviderID, "/"+id) && n.Spec.Unschedulable
 	})
 }
 
@@ -210,7 +210,7 @@ func TestASG_InterruptLeavesANodeCordonedThatMayBeTerminating(t *testing.T) {
 			if options != nil {
 				c.interruptAt(3, file)
 			}
-			if ending := c.interruptTermination(40*time.Second, file, options...); c.takesPods(ending) {
+			if ending := c.interruptTermination(20*time.Second, file, options...); !c.hasCordonedNode(ending) {
 				t.Errorf("the node of %s is not cordoned", ending)
 			}
 			time.Sleep(time.Minute)
