@@ -143,11 +143,13 @@ func (c *asgCluster) letOneMailerWorkOnNewNodes() {
 	})
 }
 
-func (c *asgCluster) wantRolledBack(file string) {
+func (c *asgCluster) wantRolledBack(file string, says ...string) {
 	c.t.Helper()
-	if err := c.try(file); !errors.Is(err, engine.ErrRolledBack) {
+	err := c.try(file)
+	if !errors.Is(err, engine.ErrRolledBack) {
 		c.t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
 	}
+	wantError(c.t, err, says...)
 }
 
 func TestASG_NewNodesAreNotBlamedForAReplicaThatNeverStartedOnAnOldOne(t *testing.T) {

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolwright/poolwright/internal/engine"
 	"github.com/poolwright/poolwright/internal/progress"
 	"github.com/poolwright/poolwright/internal/sandbox"
 	awssim "github.com/poolwright/poolwright/internal/sandbox/aws"
@@ -79,11 +77,7 @@ func TestASG_APodThatIsDrainedAsItStartsAgainIsStillJudged(t *testing.T) {
 			// No new node has joined, so it starts again on the old one.
 			c.deleteMailerPod()
 		})
-		err := c.try(asgPool(size, ""))
-		if !errors.Is(err, engine.ErrRolledBack) {
-			t.Fatalf("got %v with the Ready pods %v; want a rollout that was taken back", err, harness.ReadyPods(c.Cluster))
-		}
-		wantError(t, err, "shop/mailer")
+		c.wantRolledBack(asgPool(size, ""), "shop/mailer")
 	})
 }
 
@@ -111,9 +105,7 @@ func TestASG_AWorkloadThatRecoveredOnAnOldNodeIsJudgedAgain(t *testing.T) {
 			time.Sleep(2 * time.Minute)
 			c.deleteMailerPod()
 		})
-		if err := c.try(asgPool(withLongSoak, "")); !errors.Is(err, engine.ErrRolledBack) {
-			t.Fatalf("got %v; want a rollout that was taken back", err)
-		}
+		c.wantRolledBack(asgPool(withLongSoak, ""))
 	})
 }
 
